@@ -1,0 +1,1 @@
+"""Decides where deep-learning jobs run on a GPU cluster."""

@@ -1,0 +1,1 @@
+"""Requests and answers: their types, their validation and the checker."""

@@ -1,0 +1,106 @@
+"""A request once it is known to be valid: host lists expanded, names looked up, quantities in thousandths."""
+
+from msgspec import Struct
+
+from placement.models.request import Node, Request
+
+GPU = "gpu"
+NODE = "node"
+SERVER_ROLE = "ps"
+WHOLE = 1000
+"""One unit of any resource, in the thousandths that amounts are held in."""
+
+Amounts = dict[str, int]
+"""Thousandths by resource, without zeros. Shared between equal nodes and roles: never change one."""
+
+
+class Fleet(Struct, frozen=True):
+    """The cluster. Lists hold one item for each node, in the request's order, unless they say otherwise."""
+
+    levels: list[str]
+    """Widest first, ending in `node`."""
+    names: list[str]
+    index: dict[str, int]
+    entries: list[Node]
+    capacity: list[Amounts]
+    models: list[str]
+    """Case-folded; empty where none is stated."""
+    domains: list[list[int]]
+    """By level, then node: its domain, numbered from 0 in order of first appearance. A node's own is its index."""
+    uplink_gbps: list[list[float]]
+    """By level, then domain. Infinite where no speed is stated."""
+
+    def path(self, level: int, node: int) -> list[str]:
+        """The label path of the domain that holds `node`. Its name stands in for a label that it lacks."""
+        labels, name = self.entries[node].labels, self.names[node]
+        return [name if key == NODE else labels.get(key, name) for key in self.levels[: level + 1]]
+
+
+class RoleNeeds(Struct, frozen=True):
+    """A role, with levels as indexes into `Fleet.levels`."""
+
+    name: str
+    count: int
+    amounts: Amounts
+    segments: list[tuple[int, int]]
+    """Pairs of size and level."""
+    max_per: dict[int, int]
+    gpu_models: frozenset[str]
+    """Case-folded; empty for any model, and for a role without GPUs."""
+    selector: tuple[tuple[str, frozenset[str]], ...]
+    tolerations: frozenset[str]
+
+
+class Gang(Struct, frozen=True):
+    """What a job asks for. Jobs that ask for the same share one."""
+
+    roles: list[RoleNeeds]
+    within: int | None
+    """The narrower of `within` and a `prefer` that still binds."""
+    prefer: int | None
+    """The level of a `prefer` that no longer binds."""
+    mix_gpu_models: bool
+    gpus: float
+    """At its counts, fractions at face value."""
+
+    @property
+    def size(self) -> float:
+        return self.gpus or 0.1
+
+
+class Profile(Struct, frozen=True):
+    """A job's `training` block. Equal blocks share one."""
+
+    pattern: str
+    compute_s: float
+    bytes_per_step: float
+    speed: dict[str, float]
+    """By case-folded model."""
+
+
+class Load(Struct, frozen=True):
+    """What running jobs and `used` take. Nodes that carry nothing are left out."""
+
+    taken: dict[int, Amounts]
+    """By node. May exceed its capacity."""
+    devices: dict[int, list[int]]
+    """By node with a GPU in use: the thousandths taken of each device, at most `WHOLE`."""
+    nodes: dict[int, list[int]]
+    """By running job's index: the node of each task, role by role in rank order."""
+
+
+class Resolved(Struct, frozen=True):
+    """Everything that the solvers and the checker read."""
+
+    request: Request
+    fleet: Fleet
+    load: Load
+    gangs: list[Gang]
+    """The distinct ones."""
+    gang_of: list[int]
+    """By job."""
+    profiles: list[Profile]
+    """The distinct ones."""
+    profile_of: list[int]
+    """By job; -1 without `training`."""
+    warnings: list[str]
