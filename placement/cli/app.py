@@ -13,6 +13,7 @@ COMMANDS = {
     "solve": "placement.cli.solve:solve",
     "check": "placement.cli.check:check",
     "serve": "placement.cli.serve:serve",
+    "generate": "placement.cli.generate:generate",
 }
 """Each names a function, or a `typer.Typer` that holds subcommands."""
 

@@ -1,0 +1,1 @@
+"""Benchmarks: seeded instances, the peers to race against, and the runner."""

@@ -1,0 +1,32 @@
+"""Seeded families of requests. The same family, size and seed give the same request on every platform."""
+
+from collections.abc import Callable
+
+from placement.bench.families.dice import Dice
+from placement.bench.families.perfect import perfect
+from placement.bench.families.scenarios import churn, easy, large, mixed, thin
+from placement.models.errors import InputError
+from placement.models.request import Request
+
+FAMILIES: dict[str, Callable[[int, int | None, Dice], Request]] = {
+    "churn": churn,
+    "perfect": perfect,
+    "thin": thin,
+    "mixed": mixed,
+    "easy": easy,
+    "large": large,
+}
+FEWEST_NODES = 16
+MOST_NODES = 125_000
+MOST_JOBS = 500_000
+
+
+def generate(family: str, nodes: int, seed: int, jobs: int | None = None) -> Request:
+    """One request of a family. `jobs` fixes the length of the queue, which otherwise follows from the free room."""
+    if family not in FAMILIES:
+        raise InputError("family", f"{family!r} is not a family", f"Use one of {', '.join(FAMILIES)}", family)
+    if not FEWEST_NODES <= nodes <= MOST_NODES:
+        raise InputError("nodes", f"{nodes} is out of range", f"Ask for {FEWEST_NODES} to {MOST_NODES:,}", nodes)
+    if jobs is not None and not 0 <= jobs <= MOST_JOBS:
+        raise InputError("jobs", f"{jobs} is out of range", f"Ask for 0 to {MOST_JOBS:,}", jobs)
+    return FAMILIES[family](nodes, jobs, Dice(f"{family}/{nodes}/{seed}"))
