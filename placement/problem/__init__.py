@@ -1,0 +1,61 @@
+"""A request compiled to arrays: an unchanging cluster, its load, and the jobs' shapes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from placement.models.resolved import Resolved
+from placement.problem.arrays import classes, ints, stretches
+from placement.problem.assignment import NONE, Assignment
+from placement.problem.eligibility import Eligibility
+from placement.problem.jobs import Jobs, compile_jobs, speed_table
+from placement.problem.nodes import Nodes, Room, compile_nodes, compile_room
+from placement.problem.shapes import Shapes, compile_shapes
+from placement.problem.tree import Tree, compile_tree
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that a solver needs. No array in it is ever changed."""
+
+    resolved: Resolved
+    tree: Tree
+    nodes: Nodes
+    room: Room
+    eligibility: Eligibility
+    shapes: Shapes
+    jobs: Jobs
+    start: Assignment
+    """The running jobs, and nothing else. `room` has their resources taken already."""
+
+    @property
+    def minimises_cost(self) -> bool:
+        return self.resolved.request.options.objective == "cost"
+
+
+def compile_problem(resolved: Resolved) -> Problem:
+    tree = compile_tree(resolved.fleet, resolved.request.cluster.network)
+    nodes = compile_nodes(resolved, tree)
+    eligibility = Eligibility(resolved.fleet, nodes, tree.listed_as)
+
+    speed = speed_table(resolved, nodes)
+    # The entry added at the end serves profile -1.
+    speed_varies = np.append(np.ptp(speed, axis=1) > 0, False)[ints(resolved.profile_of)]
+    gang = ints(resolved.gang_of)
+    example, form = classes([gang, speed_varies])
+    forms = list(zip(gang[example].tolist(), speed_varies[example].tolist(), strict=True))
+    shapes = compile_shapes(resolved.gangs, forms, tree, nodes, eligibility)
+    jobs = compile_jobs(resolved, shapes, form, speed)
+
+    position = np.empty(tree.node_count, np.int64)
+    position[tree.listed_as] = np.arange(tree.node_count)
+    running = ints(list(resolved.load.nodes))
+    running_on = position[[node for placed in resolved.load.nodes.values() for node in placed]]
+    start = Assignment(
+        job_shape=np.where(jobs.job_running, shapes.form_shapes[form], NONE),
+        task_node=np.full(jobs.task_start[-1], NONE, np.int64),
+        task_device=np.full(jobs.task_start[-1], NONE, np.int64),
+    )
+    start.task_node[stretches(jobs.task_start[running], shapes.form_tasks[form[running]])] = running_on
+    room = compile_room(resolved, nodes, position, running_on)
+    return Problem(resolved, tree, nodes, room, eligibility, shapes, jobs, start)

@@ -1,0 +1,75 @@
+"""What each job is worth, and how it trains."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from placement.models.resolved import Resolved
+from placement.problem.arrays import Bools, Floats, Ints, classes, floats, ints, starts
+from placement.problem.nodes import Nodes
+from placement.problem.shapes import Shapes
+
+RING, ALL_TO_ALL, PARAMETER_SERVER = range(3)
+_PATTERNS = {"ring": RING, "all_to_all": ALL_TO_ALL, "parameter_server": PARAMETER_SERVER}
+
+
+@dataclass(frozen=True)
+class Jobs:
+    """Running and waiting jobs, in the request's order."""
+
+    priorities: list[int]
+    """Highest first. A *tier* is an index into this."""
+    job_tier: Ints
+    job_form: Ints
+    job_kind: Ints
+    """Jobs of one kind differ in nothing but their names."""
+    job_running: Bools
+    job_admitted: Floats
+    """What it adds to `admitted`: weight × size."""
+    job_waited: Floats
+    """Size × `waited_s`; 0 for a running job."""
+    job_worth: Floats
+    """Its goodput when a step takes `compute_s`: weight × GPUs."""
+    job_profile: Ints
+    """-1 without `training`."""
+    task_start: Ints
+    """Tasks are numbered job by job, role by role, in rank order."""
+
+    profile_pattern: Ints
+    profile_compute_s: Floats
+    profile_bytes: Floats
+    profile_speed: Floats
+    """By profile and model."""
+
+
+def speed_table(resolved: Resolved, nodes: Nodes) -> Floats:
+    speeds = [[profile.speed.get(model, 1.0) for model in nodes.models] for profile in resolved.profiles]
+    return floats(speeds).reshape(-1, len(nodes.models))
+
+
+def compile_jobs(resolved: Resolved, shapes: Shapes, form: Ints, speed: Floats) -> Jobs:
+    jobs, profiles = resolved.request.jobs, resolved.profiles
+    priorities, rank = np.unique(ints([job.priority for job in jobs]), return_inverse=True)
+    tier = len(priorities) - 1 - rank
+    weight = floats([job.weight for job in jobs])
+    running = np.zeros(len(jobs), np.bool_)
+    running[list(resolved.load.nodes)] = True
+    size = floats([gang.size for gang in resolved.gangs])[shapes.form_gang[form]]
+    waited = size * floats([job.waited_s for job in jobs]) * ~running
+    profile = ints(resolved.profile_of)
+    return Jobs(
+        priorities=priorities[::-1].tolist(),
+        job_tier=ints(tier),
+        job_form=form,
+        job_kind=classes([running, tier, form, profile, weight, waited])[1],
+        job_running=running,
+        job_admitted=weight * size,
+        job_waited=waited,
+        job_worth=weight * shapes.form_gpus[form],
+        job_profile=profile,
+        task_start=starts(shapes.form_tasks[form]),
+        profile_pattern=ints([_PATTERNS[each.pattern] for each in profiles]),
+        profile_compute_s=floats([each.compute_s for each in profiles]),
+        profile_bytes=floats([each.bytes_per_step for each in profiles]),
+        profile_speed=speed,
+    )

@@ -1,0 +1,92 @@
+"""What each node has, and what its load leaves of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from placement.models.resolved import GPU, WHOLE, Amounts, Resolved
+from placement.problem.arrays import Bools, Floats, Ints, floats, ints, numbered, starts, stretches
+from placement.problem.tree import Tree
+
+GPUS = 0
+"""The column of resource tables that counts whole devices. The other columns hold thousandths."""
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """The nodes, in tree order."""
+
+    resources: list[str]
+    """The columns: `gpu`, and whatever else any job asks for."""
+    models: list[str]
+    capacity: Ints
+    """By node and resource."""
+    node_model: Ints
+    node_cost: Floats
+    device_start: Ints
+    """Devices are numbered through the whole cluster, node by node."""
+
+
+@dataclass(frozen=True)
+class Room:
+    """What is free before any waiting job starts."""
+
+    free: Ints
+    """By node and resource. The GPU column counts the devices that nothing uses."""
+    device_free: Ints
+    """By device, in thousandths."""
+    hosting: Bools
+    """By node: whether a running task is on it, so that it is paid for already."""
+
+
+def amounts_table(rows: list[Amounts], resources: list[str]) -> Ints:
+    """A row for each of `rows`, in which a fraction of a GPU counts for nothing."""
+    table = np.empty((len(rows), len(resources)), np.int64)
+    for column, name in enumerate(resources):
+        table[:, column] = [row.get(name, 0) for row in rows]
+    table[:, GPUS] //= WHOLE
+    return table
+
+
+def compile_nodes(resolved: Resolved, tree: Tree) -> Nodes:
+    fleet, order = resolved.fleet, tree.listed_as
+    asked = {name for gang in resolved.gangs for role in gang.roles for name in role.amounts}
+    resources = [GPU, *sorted(asked - {GPU})]
+    capacity = amounts_table(fleet.capacity, resources)[order]
+    models, model_of = numbered(fleet.models)
+    return Nodes(
+        resources=resources,
+        models=models,
+        capacity=capacity,
+        node_model=model_of[order],
+        node_cost=floats([entry.cost_per_hour for entry in fleet.entries])[order],
+        device_start=starts(capacity[:, GPUS]),
+    )
+
+
+def empty_room(nodes: Nodes) -> Room:
+    return Room(
+        free=nodes.capacity.copy(),
+        device_free=np.full(nodes.device_start[-1], WHOLE, np.int64),
+        hosting=np.zeros(len(nodes.capacity), np.bool_),
+    )
+
+
+def compile_room(resolved: Resolved, nodes: Nodes, position: Ints, running_on: Ints) -> Room:
+    """`position` takes a fleet index to its node; `running_on` has the node of every running task."""
+    load, room = resolved.load, empty_room(nodes)
+    room.hosting[running_on] = True
+
+    loaded = position[list(load.taken)]
+    # Load beyond any capacity says nothing more, and need not fit in 64 bits.
+    ceiling = np.iinfo(np.int64).max
+    for column, name in enumerate(nodes.resources[1:], start=1):
+        taken = ints([min(amounts.get(name, 0), ceiling) for amounts in load.taken.values()])
+        room.free[loaded, column] = np.maximum(room.free[loaded, column] - taken, 0)
+
+    in_use = position[list(load.devices)]
+    gpus = nodes.capacity[in_use, GPUS]
+    shares = ints([share for devices in load.devices.values() for share in devices])
+    room.device_free[stretches(nodes.device_start[in_use], gpus)] -= shares
+    np.subtract.at(room.free[:, GPUS], np.repeat(in_use, gpus), shares > 0)
+    return room

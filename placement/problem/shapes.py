@@ -1,0 +1,180 @@
+"""The ways in which jobs can run.
+
+A *form* is what a job asks for, apart from its worth; equal jobs share one. A form offers one or more *shapes* and a job
+gets at most one: today, a shape for each GPU model that it may use. A shape has a *part* for each role: some equal tasks
+with the nodes they may use.
+"""
+
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+
+from placement.models.resolved import GPU, SERVER_ROLE, WHOLE, Gang, RoleNeeds
+from placement.problem.arrays import Bits, Bools, Floats, Ints, floats, ints, starts
+from placement.problem.eligibility import ANY_MODEL, Eligibility
+from placement.problem.nodes import GPUS, Nodes, amounts_table
+from placement.problem.tree import Tree
+
+UNLIMITED = 1 << 40
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """Forms, their shapes and the shapes' parts."""
+
+    form_gang: Ints
+    """Its index in `Resolved.gangs`."""
+    form_shapes: Ints
+    """Where each form's shapes start. There is always one, though perhaps with no eligible node."""
+    form_within: Ints
+    form_prefer: Ints
+    """Levels; 0 where there is no such rule."""
+    form_tasks: Ints
+    form_gpus: Floats
+    """Fractions at face value."""
+    form_devices: Ints
+    form_workers: Ints
+    form_servers: Ints
+    """G, W and P of the speed formula."""
+
+    shape_form: Ints
+    shape_model: Ints
+    """`ANY_MODEL` where its GPU tasks are not held to one. Such a shape comes first, and covers the form's others."""
+    shape_roles: Ints
+    """Where each shape's entries start in the two `role_` arrays, hardest to place first."""
+    role_part: Ints
+    role_offset: Ints
+    """Where the role's ranks begin among its job's tasks."""
+
+    part_count: Ints
+    part_demand: Ints
+    """By part and resource, for one task."""
+    part_share: Ints
+    """The thousandths of one device that a task takes; 0 unless it asks for a fraction."""
+    part_devices: Ints
+    """The devices that a task touches."""
+    part_serves: Bools
+    part_within: Ints
+    """Its form's `form_within`."""
+    part_unit: Ints
+    """By part and level: a domain holds a multiple of this many tasks. With ranks in tree order, that is `segments`."""
+    part_most: Ints
+    """By part and level: the least `max_per` of this level and the wider ones."""
+    part_eligible: Ints
+    """Its row in `eligible`."""
+    eligible: Bits
+
+    def of_form(self, form: int) -> range:
+        return range(self.form_shapes[form], self.form_shapes[form + 1])
+
+    def roles(self, shape: int) -> range:
+        return range(self.shape_roles[shape], self.shape_roles[shape + 1])
+
+    def allowed(self, row: int, node_count: int) -> Bools:
+        """One row of `eligible`, by node."""
+        return np.unpackbits(self.eligible[row], count=node_count, bitorder="little").view(np.bool_)
+
+
+def compile_shapes(
+    gangs: list[Gang], forms: list[tuple[int, bool]], tree: Tree, nodes: Nodes, eligibility: Eligibility
+) -> Shapes:
+    """`forms` gives each one's gang, and whether its speed depends on the GPU model."""
+    models = np.flatnonzero(np.bincount(nodes.node_model[nodes.capacity[:, GPUS] > 0])).tolist()
+    largest = dict(zip(nodes.resources, np.maximum(nodes.capacity.max(axis=0), 1).tolist(), strict=True))
+    largest[GPU] *= WHOLE
+
+    parts: dict[tuple[object, ...], int] = {}
+    part_rows: list[tuple[RoleNeeds, int, int]] = []
+    shape_rows: list[tuple[int, int, int]] = []
+    role_rows: list[tuple[int, int]] = []
+    for form, (number, speed_varies) in enumerate(forms):
+        gang = gangs[number]
+        within = _level(gang.within)
+        roles = list(zip(gang.roles, accumulate((role.count for role in gang.roles), initial=0), strict=False))
+        if len(roles) > 1:
+            roles.sort(key=lambda entry: -_bulk(entry[0], largest))
+        for model in _models_offered(gang, speed_varies, models, nodes.models):
+            shape_rows.append((form, model, len(roles)))
+            for role, offset in roles:
+                eligible = eligibility.number(role, model if GPU in role.amounts else ANY_MODEL)
+                rules = (within, tuple(role.segments), tuple(role.max_per.items()), role.name == SERVER_ROLE)
+                part = parts.setdefault((role.count, tuple(role.amounts.items()), eligible, rules), len(parts))
+                if part == len(part_rows):
+                    part_rows.append((role, eligible, within))
+                role_rows.append((part, offset))
+
+    shape_form, shape_model, role_counts = ints(shape_rows).reshape(-1, 3).T.copy()
+    role_part, role_offset = ints(role_rows).reshape(-1, 2).T.copy()
+    form_shapes, shape_roles = starts(np.bincount(shape_form)), starts(role_counts)
+    needs = [role for role, _, _ in part_rows]
+    count = ints([role.count for role in needs])
+    gpu = ints([role.amounts.get(GPU, 0) for role in needs])
+    devices = -(-gpu // WHOLE)
+    serves = np.array([role.name == SERVER_ROLE for role in needs], np.bool_) & (gpu == 0)
+    unit, most = _level_rules(needs, tree.node_level)
+    own = [gangs[number] for number, _ in forms]
+
+    def over_tasks(per_task: Ints | Bools | int) -> Ints:
+        return ints(np.diff(starts((count * per_task)[role_part])[shape_roles])[form_shapes[:-1]])
+
+    return Shapes(
+        form_gang=ints([number for number, _ in forms]),
+        form_shapes=form_shapes,
+        form_within=ints([_level(gang.within) for gang in own]),
+        form_prefer=ints([_level(gang.prefer) for gang in own]),
+        form_tasks=over_tasks(1),
+        form_gpus=floats([gang.gpus for gang in own]),
+        form_devices=over_tasks(devices),
+        form_workers=over_tasks(gpu > 0),
+        form_servers=over_tasks(serves),
+        shape_form=shape_form,
+        shape_model=shape_model,
+        shape_roles=shape_roles,
+        role_part=role_part,
+        role_offset=role_offset,
+        part_count=count,
+        part_demand=amounts_table([role.amounts for role in needs], nodes.resources),
+        part_share=gpu % WHOLE,
+        part_devices=devices,
+        part_serves=serves,
+        part_within=ints([within for _, _, within in part_rows]),
+        part_unit=unit,
+        part_most=most,
+        part_eligible=ints([eligible for _, eligible, _ in part_rows]),
+        eligible=eligibility.packed(),
+    )
+
+
+def _level(fleet_level: int | None) -> int:
+    return 0 if fleet_level is None else fleet_level + 1
+
+
+def _bulk(role: RoleNeeds, largest: dict[str, int]) -> float:
+    """The greatest share of a node that one task takes. GPU tasks rank above the rest, which fit nearly anywhere."""
+    return (GPU in role.amounts) + max((amount / largest[name] for name, amount in role.amounts.items()), default=0)
+
+
+def _models_offered(gang: Gang, speed_varies: bool, models: list[int], names: list[str]) -> list[int]:
+    if len(models) < 2:
+        return models or [ANY_MODEL]
+    workers = [role for role in gang.roles if GPU in role.amounts]
+    may_mix = gang.mix_gpu_models or sum(role.count for role in workers) < 2
+    if may_mix and not speed_varies:
+        return [ANY_MODEL]
+    usable = [m for m in models if all(not role.gpu_models or names[m] in role.gpu_models for role in workers)]
+    if gang.mix_gpu_models:
+        return [ANY_MODEL, *usable]
+    return usable or models[:1]
+
+
+def _level_rules(needs: list[RoleNeeds], node_level: int) -> tuple[Ints, Ints]:
+    unit = np.ones((len(needs), node_level + 1), np.int64)
+    most = np.full(unit.shape, UNLIMITED, np.int64)
+    for part, role in enumerate(needs):
+        # A segment that lies in one domain lies in one of each wider level too. Sizes divide one another.
+        for size, level in role.segments:
+            unit[part, : level + 2] = np.maximum(unit[part, : level + 2], size)
+        for level, limit in role.max_per.items():
+            most[part, level + 1] = limit
+    return unit, np.minimum.accumulate(most, axis=1)

@@ -1,0 +1,86 @@
+"""The cluster's tree, with nodes renumbered so that every domain is a range of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from placement.models.request import Network
+from placement.models.resolved import Fleet
+from placement.problem.arrays import Floats, Ints, floats, ints, starts
+
+BYTES_PER_GIGABIT = 1e9 / 8
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Level 0 is the whole cluster and level `node_level` a node, so level k is `Fleet.levels[k - 1]`.
+
+    Domains share one numbering: first the nodes, then each wider level, last the cluster.
+    """
+
+    node_level: int
+    root: int
+    listed_as: Ints
+    """By node: its index in the fleet."""
+    domain_of: Ints
+    """By node and level."""
+    level_first: Ints
+    level_size: Ints
+    """By level: its first domain, and how many it has."""
+    domain_level: Ints
+    domain_first: Ints
+    domain_end: Ints
+    """By domain: the range of its nodes."""
+    parent: Ints
+    link_s_per_byte: Floats
+    """By domain: the slowness of its uplink; 0 where it never limits."""
+    gpu_s_per_byte: float
+    contention: float
+    """1 + `contention_penalty`."""
+    equal_sharing: bool
+
+    @property
+    def node_count(self) -> int:
+        return len(self.listed_as)
+
+    def domains(self, level: int) -> slice:
+        return slice(self.level_first[level], self.level_first[level] + self.level_size[level])
+
+
+def compile_tree(fleet: Fleet, network: Network) -> Tree:
+    count, node_level = len(fleet.names), len(fleet.levels)
+    listed = np.zeros((node_level + 1, count), np.int64)
+    listed[1:] = fleet.domains
+    order = np.lexsort(listed[::-1])
+    listed = listed[:, order]
+
+    opens = np.ones(listed.shape, np.bool_)
+    opens[:, 1:] = listed[:, 1:] != listed[:, :-1]
+    level_size = opens.sum(axis=1)
+    level_first = starts(level_size[::-1])[-2::-1]
+    domain_of = np.cumsum(opens, axis=1) - 1 + level_first[:, None]
+
+    narrowest_first, first = np.nonzero(opens[::-1])
+    level = node_level - narrowest_first
+    parent = domain_of[level - 1, first]
+    parent[-1] = -1
+    slowness = np.zeros(len(first))
+    for at, speeds in enumerate(fleet.uplink_gbps, start=1):
+        gbps = floats(speeds)[listed[at, opens[at]]]
+        slowness[level_first[at] : level_first[at] + level_size[at]] = 1 / (gbps * BYTES_PER_GIGABIT)
+    return Tree(
+        node_level=node_level,
+        root=len(first) - 1,
+        listed_as=ints(order),
+        domain_of=ints(domain_of.T),
+        level_first=ints(level_first),
+        level_size=ints(level_size),
+        domain_level=ints(level),
+        domain_first=ints(first),
+        domain_end=ints(first + np.bincount(domain_of.ravel())),
+        parent=ints(parent),
+        link_s_per_byte=slowness,
+        gpu_s_per_byte=1 / (network.gpu_gbps * BYTES_PER_GIGABIT) if network.gpu_gbps else 0.0,
+        contention=1.0 + network.contention_penalty,
+        equal_sharing=network.sharing == "equal",
+    )
