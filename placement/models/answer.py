@@ -79,8 +79,52 @@ class Answer(Struct, frozen=True, kw_only=True):
     elapsed_s: float
 
 
-class Proposal(Struct, frozen=True):
-    """Anyone's answer, of which only the allocations are required."""
+class _Proposed(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """Stricter than an answer, which an older client must still be able to read: a misspelt field is an error."""
+
+
+class ProposedTask(_Proposed, kw_only=True):
+    """One rank's node. Without `gpus`, it gets the lowest free devices."""
+
+    role: str = "worker"
+    rank: int
+    node: str
+    gpus: list[int] = []
+
+
+class ProposedAllocation(_Proposed, kw_only=True):
+    """A job that starts, with all its tasks."""
+
+    job: str
+    tasks: list[ProposedTask]
+    after: list[str] = []
+    spans: dict[str, Span] = {}
+    step_s: float | None = None
+    bottleneck: Bottleneck | None = None
+
+
+class ProposedUnplaced(_Proposed, kw_only=True):
+    """A job left waiting."""
+
+    job: str
+    reason: Reason | None = None
+    message: str = ""
+
+
+class Proposal(_Proposed, kw_only=True):
+    """Anyone's answer, of which only the allocations are required. The checker verifies what else is stated."""
+
+    status: Status | None = None
+    stopped_by: StoppedBy | None = None
+    allocations: list[ProposedAllocation]
+    unplaced: list[ProposedUnplaced] | None = None
+    preempted: list[dict[str, str]] = []
+    reserved: list[dict[str, str | list[str]]] = []
+    score: Score | None = None
+    bound: Score | None = None
+    gap: float | None = None
+    warnings: list[str] = []
+    elapsed_s: float | None = None
 
 
 class Violation(Struct, frozen=True):

@@ -1,9 +1,10 @@
-"""A request as callers write it."""
+"""A request as callers write it. The bounds keep every product and sum of these numbers finite."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
+from placement.models import limits
 from placement.models.answer import Proposal
 
 Quantity = int | float | str
@@ -11,6 +12,18 @@ Pattern = Literal["ring", "all_to_all", "parameter_server"]
 Objective = Literal["goodput", "cost"]
 SolverName = Literal["auto", "best_fit", "search", "rounding", "ilp"]
 Backend = Literal["cp_sat", "cbc", "gurobi", "cplex"]
+
+_Name = Annotated[str, Meta(min_length=1, max_length=limits.MAX_NAME_LENGTH)]
+_Count = Annotated[int, Meta(ge=1, le=limits.MAX_TASKS)]
+_Natural = Annotated[int, Meta(ge=0, le=limits.MAX_INTEGER)]
+_Positive = Annotated[float, Meta(ge=1e-6, le=1e9)]
+_NotNegative = Annotated[float, Meta(ge=0, le=1e9)]
+_Seconds = Annotated[float, Meta(ge=0, le=1e18)]
+_Resources = Annotated[dict[str, Quantity], Meta(max_length=limits.MAX_RESOURCE_NAMES)]
+
+
+def _about(description: str) -> Meta:
+    return Meta(description=description)
 
 
 class _Input(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
@@ -20,126 +33,145 @@ class _Input(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
 class Node(_Input, kw_only=True):
     """One machine, or one for each name of a host list such as `gpu[01-04]`."""
 
-    name: str
-    resources: dict[str, Quantity]
-    labels: dict[str, str] = {}
-    gpu_model: str | None = None
-    used: dict[str, Quantity] = {}
-    taints: list[str] = []
-    schedulable: bool = True
-    uplink_gbps: float | None = None
-    cost_per_hour: float = 0.0
+    name: Annotated[
+        str, Meta(min_length=1, max_length=limits.MAX_HOST_LIST_LENGTH, description="A name or a Slurm host list.")
+    ]
+    resources: Annotated[_Resources, _about("Capacity by resource: numbers, or strings like 500m and 1Ti.")]
+    labels: Annotated[dict[str, str], _about("Read by levels and selectors.")] = {}
+    gpu_model: Annotated[str | None, _about("Matched in any letter case.")] = None
+    used: Annotated[_Resources, _about("Load that no listed job explains.")] = {}
+    taints: Annotated[list[str], _about("A new task must tolerate every one.")] = []
+    schedulable: Annotated[bool, _about("False keeps new tasks off the node.")] = True
+    uplink_gbps: Annotated[_Positive | None, _about("Overrides the network's speed for this node.")] = None
+    cost_per_hour: Annotated[_NotNegative, _about("Paid while the node hosts a task.")] = 0.0
 
 
 class Link(_Input, kw_only=True):
     """The uplink of the domain with this label path."""
 
-    path: list[str]
-    gbps: float
+    path: Annotated[list[str], Meta(min_length=1, description="Label values, from the widest level down.")]
+    gbps: Annotated[_Positive, _about("Overrides the level's speed.")]
 
 
 class Network(_Input, kw_only=True):
     """Link speeds in gigabits a second, each direction. A link with no stated speed never limits."""
 
-    gpu_gbps: float | None = None
-    uplink_gbps: dict[str, float] = {}
-    links: list[Link] = []
-    contention_penalty: float = 0.0
-    sharing: Literal["load", "equal"] = "load"
+    gpu_gbps: Annotated[_Positive | None, _about("One GPU's link inside its node.")] = None
+    uplink_gbps: Annotated[dict[str, _Positive], _about("By level: a domain's links to its parent, summed.")] = {}
+    links: Annotated[list[Link], _about("Uplinks that differ from their level's.")] = []
+    contention_penalty: Annotated[_NotNegative, _about("The extra loss when jobs share a link.")] = 0.0
+    sharing: Annotated[
+        Literal["load", "equal"], _about("Whether other jobs on a link count by how busy they keep it, or fully.")
+    ] = "load"
 
 
 class Cluster(_Input, kw_only=True):
     """Nodes, and the tree that their labels form."""
 
-    nodes: list[Node]
-    levels: list[str] = []
+    nodes: Annotated[list[Node], Meta(max_length=limits.MAX_NODES, description="Every node, busy or not.")]
+    levels: Annotated[list[_Name], _about("Node label keys, widest first. `node` is always the last level.")] = []
     network: Network = Network()
 
 
 class Segment(_Input, kw_only=True):
     """Each run of `size` ranks lies in one domain of level `within`."""
 
-    size: int
-    within: str
+    size: Annotated[_Count, _about("Divides the role's count, and the size of the segment before it.")]
+    within: Annotated[str, _about("A level.")]
 
 
 class Role(_Input, kw_only=True):
     """`count` equal tasks, each needing `resources` on one node."""
 
-    resources: dict[str, Quantity]
-    name: str = "worker"
-    count: int = 1
-    max_count: int | None = None
-    segments: list[Segment] = []
-    max_per: dict[str, int] = {}
-    gpu_models: list[str] = []
-    selector: dict[str, str | list[str]] = {}
-    tolerations: list[str] = []
+    resources: Annotated[_Resources, _about("For each task. `gpu` is a whole number or a fraction below 1.")]
+    name: Annotated[_Name, _about("Unique in the job. `ps` names the parameter servers.")] = "worker"
+    count: Annotated[_Count, _about("The number of tasks.")] = 1
+    max_count: Annotated[_Count | None, _about("Growth is not supported: this must equal `count`.")] = None
+    segments: Annotated[
+        list[Segment], Meta(max_length=limits.MAX_SEGMENTS, description="Runs of ranks kept together, largest first.")
+    ] = []
+    max_per: Annotated[dict[str, _Count], _about("By level: the most tasks of this role in one domain.")] = {}
+    gpu_models: Annotated[list[_Name], _about("The models allowed; any if empty.")] = []
+    selector: Annotated[
+        dict[str, str | Annotated[list[str], Meta(min_length=1)]], _about("By label: the value or values allowed.")
+    ] = {}
+    tolerations: Annotated[list[str], _about("The taints that do not keep this role off a node.")] = []
 
 
 class Prefer(_Input, kw_only=True):
     """Acts as `within` until the job has waited `wait_s`, and as a strong pull after that."""
 
-    within: str
-    wait_s: float = 0.0
+    within: Annotated[str, _about("A level.")]
+    wait_s: Annotated[_Seconds, _about("Compared with the job's `waited_s`.")] = 0.0
 
 
 class Training(_Input, kw_only=True):
     """What one training step computes and sends."""
 
-    compute_s: float
-    bytes_per_step: Quantity
-    pattern: Pattern = "ring"
-    speed: dict[str, float] = {}
+    compute_s: Annotated[_Positive, _about("One step's computing time at speed 1.")]
+    bytes_per_step: Annotated[Quantity, _about("The size of what is exchanged, such as the gradients.")]
+    pattern: Annotated[Pattern, _about("How it is exchanged.")] = "ring"
+    speed: Annotated[dict[str, _Positive], _about("By GPU model; 1 where not stated.")] = {}
 
 
 class RunningTask(_Input, kw_only=True):
     """Where one rank runs now. Without `gpus`, the lowest free devices are assumed."""
 
-    rank: int
-    node: str
-    role: str = "worker"
-    gpus: list[int] = []
+    rank: Annotated[_Natural, _about("From 0 within the role.")]
+    node: Annotated[str, _about("A node's name.")]
+    role: Annotated[str, _about("One of the job's roles.")] = "worker"
+    gpus: Annotated[list[_Natural], _about("Device numbers on the node, from 0.")] = []
 
 
 class Job(_Input, kw_only=True):
     """A gang: it gets every role's `count`, or nothing."""
 
-    name: str
-    roles: list[Role]
-    priority: int = 0
-    weight: float = 1.0
-    within: str | None = None
+    name: Annotated[_Name, _about("Unique in the request.")]
+    roles: Annotated[list[Role], Meta(min_length=1, max_length=limits.MAX_ROLES, description="Its kinds of task.")]
+    priority: Annotated[int, Meta(ge=-limits.MAX_INTEGER - 1, le=limits.MAX_INTEGER, description="Higher wins.")] = 0
+    weight: Annotated[_Positive, _about("Multiplies the job's worth within its priority.")] = 1.0
+    within: Annotated[str | None, _about("A level: all tasks lie in one of its domains.")] = None
     prefer: Prefer | None = None
     training: Training | None = None
-    mix_gpu_models: bool = False
-    running: list[RunningTask] = []
-    waited_s: float = 0.0
-    preemptible: bool = False
-    movable: bool = False
-    permanent: bool = False
-    may_preempt: bool = True
+    mix_gpu_models: Annotated[bool, _about("Whether its GPU tasks may use different models.")] = False
+    running: Annotated[list[RunningTask], _about("Every task of a job that runs; empty for one that waits.")] = []
+    waited_s: Annotated[_Seconds, _about("How long it has waited so far.")] = 0.0
+    preemptible: Annotated[bool, _about("Whether a job of higher priority may evict it.")] = False
+    movable: Annotated[bool, _about("Whether it may be placed anew to make room.")] = False
+    permanent: Annotated[bool, _about("Whether it never ends.")] = False
+    may_preempt: Annotated[bool, _about("Whether it may evict others.")] = True
 
 
 class Options(_Input, kw_only=True):
     """How to solve."""
 
-    solver: SolverName = "auto"
-    objective: Objective = "goodput"
-    time_limit_s: float = 1.0
-    seed: int = 0
-    max_iterations: int | None = None
-    threads: int = 1
-    tolerance: float = 0.00005
-    starvation_s: float = 1800.0
-    max_evicted_ratio: float = 16.0
-    backend: Backend = "cp_sat"
+    solver: Annotated[SolverName, _about("`auto` returns the best that the time allows.")] = "auto"
+    objective: Annotated[Objective, _about("What decides between answers that admit as much.")] = "goodput"
+    time_limit_s: Annotated[
+        float, Meta(ge=0, le=limits.MAX_TIME_LIMIT_S, description="For the whole call. 0 asks for the first answer.")
+    ] = 1.0
+    seed: Annotated[_Natural, _about("Seeds the search.")] = 0
+    max_iterations: Annotated[_Natural | None, _about("A limit on the search that gives repeatable answers.")] = None
+    threads: Annotated[int, Meta(ge=1, le=limits.MAX_THREADS, description="The most cores to use.")] = 1
+    tolerance: Annotated[
+        float, Meta(ge=0, le=1, description="The share of the objective that a tidier placement may cost.")
+    ] = 0.00005
+    starvation_s: Annotated[_Seconds, _about("The wait after which a job needs room reserved for it.")] = 1800.0
+    max_evicted_ratio: Annotated[_NotNegative, _about("The most a job may evict, in multiples of its size.")] = 16.0
+    backend: Annotated[Backend, _about("The integer programming solver behind `ilp`.")] = "cp_sat"
 
 
 class Request(_Input, kw_only=True):
     """A cluster, the jobs that run or wait on it, and how to solve."""
 
     cluster: Cluster
-    jobs: list[Job]
+    jobs: Annotated[list[Job], Meta(max_length=limits.MAX_JOBS, description="Running and waiting jobs.")]
     options: Options = Options()
-    warm_start: Proposal | None = None
+    warm_start: Annotated[Proposal | None, _about("An earlier answer to start from.")] = None
+
+
+class CheckRequest(_Input, kw_only=True):
+    """A request, and anyone's answer to it."""
+
+    request: Request
+    answer: Proposal

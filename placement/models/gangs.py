@@ -1,0 +1,149 @@
+"""Resolves what jobs ask for, once for each distinct gang and `training` block."""
+
+from functools import partial
+
+from placement.models.errors import InputError, UnsupportedError
+from placement.models.fleet import level_index
+from placement.models.grouping import build_distinct, fingerprint, require_unique
+from placement.models.limits import MAX_GPUS, MAX_TASKS, require_at_most
+from placement.models.quantities import amounts_of, gpu_key, thousandths
+from placement.models.request import Job, Role, Training
+from placement.models.resolved import GPU, SERVER_ROLE, WHOLE, Amounts, Gang, Profile, RoleNeeds
+from placement.models.wording import placed_under, show
+
+_ANY: frozenset[str] = frozenset()
+
+
+def resolve_gangs(jobs: list[Job], levels: list[str]) -> tuple[list[Gang], list[int]]:
+    """The distinct gangs, and each job's."""
+    keys = [
+        fingerprint((job.roles, job.within, job.mix_gpu_models, job.prefer and (job.prefer.within, _prefer_binds(job))))
+        for job in jobs
+    ]
+    gangs, gang_of = build_distinct(jobs, keys, partial(_gang, levels), "jobs[{}]")
+    tasks = [sum([role.count for role in gang.roles]) for gang in gangs]
+    require_at_most(MAX_TASKS, sum(map(tasks.__getitem__, gang_of)), "tasks", "jobs")
+    return gangs, gang_of
+
+
+def resolve_profiles(jobs: list[Job], gangs: list[Gang], gang_of: list[int]) -> tuple[list[Profile], list[int]]:
+    """The distinct `training` blocks, and each job's or -1."""
+    profiles: list[Profile] = []
+    profile_of = [-1] * len(jobs)
+    numbers: dict[bytes, int] = {}
+    for index, job in enumerate(jobs):
+        training = job.training
+        if training is None:
+            continue
+        number = profile_of[index] = numbers.setdefault(fingerprint(training), len(numbers))
+        try:
+            if number == len(profiles):
+                profiles.append(_profile(training))
+            gang = gangs[gang_of[index]]
+            if not gang.gpus:
+                raise InputError("", "a job with `training` has no task with a GPU", "Ask for one, or leave it out")
+            if training.pattern == "parameter_server":
+                _require_servers(gang)
+        except InputError as error:
+            raise placed_under(f"jobs[{index}].training", error) from None
+    return profiles, profile_of
+
+
+def _prefer_binds(job: Job) -> bool:
+    return job.prefer is not None and job.waited_s < job.prefer.wait_s
+
+
+def _gang(levels: list[str], job: Job) -> Gang:
+    roles = []
+    for position, role in enumerate(job.roles):
+        try:
+            roles.append(_role(levels, role))
+        except InputError as error:
+            raise placed_under(f"roles[{position}]", error) from None
+    if len(roles) > 1:
+        require_unique([role.name for role in roles], "role", "roles[{}].name".format)
+    within = None if job.within is None else level_index(levels, job.within, "within")
+    prefer = None if job.prefer is None else level_index(levels, job.prefer.within, "prefer.within")
+    if prefer is not None and _prefer_binds(job):
+        within, prefer = max(prefer, within or 0), None
+    gpus = sum([role.count * role.amounts.get(GPU, 0) for role in roles]) / WHOLE
+    return Gang(roles, within, prefer, job.mix_gpu_models, gpus)
+
+
+def _role(levels: list[str], role: Role) -> RoleNeeds:
+    if role.max_count is not None and role.max_count != role.count:
+        raise _max_count_error(role.count, role.max_count)
+    try:
+        amounts = _task_amounts(role)
+    except InputError as error:
+        raise placed_under("resources", error) from None
+    # Most roles use few of these fields, and thousands of roles may be distinct.
+    return RoleNeeds(
+        role.name,
+        role.count,
+        amounts,
+        _segments(levels, role) if role.segments else [],
+        _max_per(levels, role) if role.max_per else {},
+        frozenset(map(str.casefold, role.gpu_models)) if role.gpu_models and GPU in amounts else _ANY,
+        _selector(role) if role.selector else (),
+        frozenset(role.tolerations),
+    )
+
+
+def _max_count_error(count: int, max_count: int) -> InputError:
+    if max_count < count:
+        return InputError("max_count", f"{max_count} is below the count of {count}", "Leave it out", max_count)
+    return UnsupportedError("max_count", "growing a job beyond its count is not supported", "Leave it out", max_count)
+
+
+def _task_amounts(role: Role) -> Amounts:
+    amounts = amounts_of(role.resources)
+    gpus, fraction = divmod(amounts.get(GPU, 0), WHOLE)
+    if (gpus and fraction) or gpus > MAX_GPUS:
+        key = gpu_key(role.resources)
+        require_at_most(MAX_GPUS, gpus, "GPUs", key)
+        problem = f"{show(role.resources[key])} GPUs are neither whole devices nor a share of one"
+        raise InputError(key, problem, "Ask for a whole number, or a fraction below 1", role.resources[key])
+    return amounts
+
+
+def _segments(levels: list[str], role: Role) -> list[tuple[int, int]]:
+    segments = []
+    outer, outer_name = role.count, "the role's count"
+    for position, segment in enumerate(role.segments):
+        if outer % segment.size:
+            problem = f"{segment.size} does not divide {outer_name} of {outer}"
+            remedy = f"Use a divisor of {outer}, and list segments largest first"
+            raise InputError(f"segments[{position}].size", problem, remedy, segment.size)
+        segments.append((segment.size, level_index(levels, segment.within, f"segments[{position}].within")))
+        outer, outer_name = segment.size, "the earlier segment's size"
+    return segments
+
+
+def _max_per(levels: list[str], role: Role) -> dict[int, int]:
+    return {level_index(levels, name, f"max_per.{name}"): most for name, most in role.max_per.items()}
+
+
+def _selector(role: Role) -> tuple[tuple[str, frozenset[str]], ...]:
+    return tuple(
+        (key, frozenset([values] if isinstance(values, str) else values))
+        for key, values in sorted(role.selector.items())
+    )
+
+
+def _profile(training: Training) -> Profile:
+    try:
+        bytes_per_step = thousandths(training.bytes_per_step) / WHOLE
+    except InputError as error:
+        raise placed_under("bytes_per_step", error) from None
+    speed = {model.casefold(): value for model, value in training.speed.items()}
+    if len(speed) < len(training.speed):
+        models = list(training.speed)
+        require_unique([model.casefold() for model in models], "GPU model", lambda at: f"speed.{models[at]}")
+    return Profile(training.pattern, training.compute_s, bytes_per_step, speed)
+
+
+def _require_servers(gang: Gang) -> None:
+    if not any(role.name == SERVER_ROLE and GPU not in role.amounts for role in gang.roles):
+        problem = f"parameter_server needs a role named {SERVER_ROLE!r} that has no GPUs"
+        raise InputError("pattern", problem, "Add that role, or use another pattern", "parameter_server")

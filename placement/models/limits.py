@@ -1,0 +1,27 @@
+"""The largest input that is accepted. Each limit lies above real use, and is checked before memory is spent on it."""
+
+from placement.models.errors import TooLargeError
+
+MAX_NODES = 500_000
+MAX_GPUS = 4_000_000
+MAX_GPUS_PER_NODE = 1024
+MAX_JOBS = 1_000_000
+MAX_TASKS = 2_000_000
+MAX_ROLES = 256
+MAX_SEGMENTS = 16
+MAX_LEVELS = 8
+MAX_RESOURCE_NAMES = 64
+MAX_NAME_LENGTH = 512
+MAX_HOST_LIST_LENGTH = 100_000
+MAX_THREADS = 64
+MAX_TIME_LIMIT_S = 3600
+MAX_NESTING = 32
+MAX_INTEGER = 2**63 - 1
+MAX_QUANTITY = 9 * 10**15
+"""In thousandths, this still fits a 64-bit integer."""
+
+
+def require_at_most(limit: int, found: int, what: str, path: str) -> None:
+    """Raise `TooLargeError` if more than `limit` of `what` were found."""
+    if found > limit:
+        raise TooLargeError(path, f"{found:,} {what} are more than the limit", f"Use at most {limit:,}", found)

@@ -1,0 +1,168 @@
+"""Works out what running jobs and `used` take from each node."""
+
+from collections.abc import Iterator
+
+from placement.models.devices import device_count, take_lowest, take_named
+from placement.models.errors import InputError, UnsupportedError
+from placement.models.grouping import fingerprint
+from placement.models.limits import MAX_QUANTITY
+from placement.models.quantities import amounts_of, show_amount
+from placement.models.request import Job, Request, RunningTask
+from placement.models.resolved import GPU, WHOLE, Amounts, Fleet, Gang, Load, RoleNeeds
+from placement.models.wording import placed_under, show, suggest
+
+_OVER_ANY_CAPACITY = MAX_QUANTITY * WHOLE + 1
+_NO_REPAIR = "repairing a running job is not supported"
+_RESTART = "list the job without `running` to place it anew"
+
+_Slots = dict[str, tuple[RoleNeeds, int, int]]
+"""By role name: the role, where its ranks begin among the job's tasks, and how many devices each task sits on."""
+
+
+class LoadBuilder:
+    """Adds up the load. Devices are given to tasks that name them, then to the other tasks, then to `used`."""
+
+    def __init__(self, request: Request, fleet: Fleet) -> None:
+        self._request = request
+        self._fleet = fleet
+        self._load = Load(taken={}, devices={}, nodes={})
+        self._unnamed: list[tuple[int, int]] = []
+        self._overbooked: set[int] = set()
+        """Nodes whose devices cannot hold what they are said to."""
+        self._over_capacity: list[tuple[int, str]] = []
+
+    def build(self, gangs: list[Gang], gang_of: list[int]) -> Load:
+        """The load. Raises `InputError` for running tasks that do not match their job or node."""
+        slots: dict[int, tuple[_Slots, int]] = {}
+        for index, job in enumerate(self._request.jobs):
+            if job.running:
+                gang = gang_of[index]
+                if gang not in slots:
+                    slots[gang] = _slots(gangs[gang])
+                try:
+                    self._load.nodes[index] = self._add_job(job, *slots[gang])
+                except InputError as error:
+                    raise placed_under(f"jobs[{index}]", error) from None
+        self._add_used()
+        for node, amount in self._unnamed:
+            if not take_lowest(self._shares(node), amount):
+                self._overbooked.add(node)
+        if self._overbooked:
+            self._refuse_missing_devices()
+        self._close_what_is_overfull()
+        return self._load
+
+    def warnings(self) -> Iterator[str]:
+        """One for each resource of a node that is over capacity."""
+        fleet = self._fleet
+        for node, name in self._over_capacity:
+            taken, capacity = self._load.taken[node][name], fleet.capacity[node].get(name, 0)
+            detail = f"{show_amount(taken)} of {show_amount(capacity)} {name} in use"
+            if taken <= capacity:
+                detail = "its GPU tasks overfill a device"
+            yield f"node {show(fleet.names[node])} is over capacity: {detail}. It gets no more {name}."
+
+    def _add_job(self, job: Job, slots: _Slots, task_count: int) -> list[int]:
+        nodes = [-1] * task_count
+        index = self._fleet.index
+        for position, task in enumerate(job.running):
+            if task.role not in slots:
+                problem = f"the job has no role {show(task.role)}"
+                raise InputError(f"running[{position}].role", problem, suggest(task.role, slots), task.role)
+            role, first, devices = slots[task.role]
+            if task.rank >= role.count or nodes[first + task.rank] >= 0:
+                raise _rank_error(f"running[{position}].rank", task, role)
+            node = index.get(task.node)
+            if node is None:
+                remedy = f"{suggest(task.node, index, 'Add it to cluster.nodes')}, or {_RESTART}"
+                problem = f"node {show(task.node)} is not listed, and {_NO_REPAIR}"
+                raise UnsupportedError(f"running[{position}].node", problem, remedy, task.node)
+            nodes[first + task.rank] = node
+            self._add_amounts(node, role.amounts)
+            if not task.gpus:
+                if devices:
+                    self._unnamed.append((node, role.amounts[GPU]))
+            elif len(task.gpus) != devices or (devices > 1 and len(set(task.gpus)) != devices):
+                problem = f"the role's tasks each sit on {devices} devices, but this one lists {show(task.gpus)}"
+                raise InputError(f"running[{position}].gpus", problem, "List each once, or leave `gpus` out", task.gpus)
+            elif not take_named(self._shares(node), task.gpus, role.amounts[GPU]):
+                self._overbooked.add(node)
+        if len(job.running) < task_count:
+            problem = f"only {len(job.running)} of the job's {task_count} tasks run, and {_NO_REPAIR}"
+            raise UnsupportedError("running", problem, f"List every rank, or {_RESTART}", len(job.running))
+        return nodes
+
+    def _add_amounts(self, node: int, amounts: Amounts) -> None:
+        taken = self._load.taken.get(node)
+        if taken is not None:
+            for name, amount in amounts.items():
+                taken[name] = taken.get(name, 0) + amount
+        elif amounts:
+            self._load.taken[node] = amounts.copy()
+
+    def _shares(self, node: int) -> list[int]:
+        shares = self._load.devices.get(node)
+        if shares is None:
+            shares = self._load.devices[node] = [0] * (self._fleet.capacity[node].get(GPU, 0) // WHOLE)
+        return shares
+
+    def _add_used(self) -> None:
+        known: dict[bytes, Amounts] = {}
+        for node, entry in enumerate(self._fleet.entries):
+            if not entry.used:
+                continue
+            key = fingerprint(entry.used)
+            if key not in known:
+                try:
+                    known[key] = amounts_of(entry.used)
+                except InputError as error:
+                    position = self._request.cluster.nodes.index(entry)
+                    raise placed_under(f"cluster.nodes[{position}].used", error) from None
+            amounts = known[key]
+            self._add_amounts(node, amounts)
+            if GPU in amounts:
+                self._unnamed.append((node, amounts[GPU]))
+
+    def _refuse_missing_devices(self) -> None:
+        """A device that a node lacks is a mistake, unless the node is short of GPUs: then it has lost one."""
+        for index in self._load.nodes:
+            for position, task in enumerate(self._request.jobs[index].running):
+                node = self._fleet.index[task.node]
+                if node not in self._overbooked or not task.gpus:
+                    continue
+                count = len(self._load.devices[node])
+                if max(task.gpus) >= count and self._load.taken[node][GPU] <= count * WHOLE:
+                    problem = f"node {show(task.node)} has no device {max(task.gpus)}"
+                    path = f"jobs[{index}].running[{position}].gpus"
+                    raise InputError(path, problem, f"Number its devices from 0 to {count - 1}", task.gpus)
+
+    def _close_what_is_overfull(self) -> None:
+        capacities = self._fleet.capacity
+        for node, taken in self._load.taken.items():
+            capacity = capacities[node]
+            for name, amount in taken.items():
+                if name != GPU and amount > capacity.get(name, 0):
+                    taken[name] = min(amount, _OVER_ANY_CAPACITY)
+                    self._over_capacity.append((node, name))
+        for node in sorted(self._overbooked):
+            self._load.taken[node][GPU] = min(self._load.taken[node][GPU], _OVER_ANY_CAPACITY)
+            self._over_capacity.append((node, GPU))
+            if count := len(self._load.devices.pop(node)):
+                self._load.devices[node] = [WHOLE] * count
+
+
+def _slots(gang: Gang) -> tuple[_Slots, int]:
+    """The gang's slots, and its number of tasks."""
+    slots = {}
+    first = 0
+    for role in gang.roles:
+        slots[role.name] = role, first, device_count(role.amounts.get(GPU, 0))
+        first += role.count
+    return slots, first
+
+
+def _rank_error(path: str, task: RunningTask, role: RoleNeeds) -> InputError:
+    remedy = f"List each rank from 0 to {role.count - 1} once"
+    if task.rank >= role.count:
+        return InputError(path, f"role {show(role.name)} has no rank {task.rank}", remedy, task.rank)
+    return InputError(path, f"duplicate rank {task.rank} of role {show(role.name)}", remedy, task.rank)

@@ -1,0 +1,37 @@
+"""Validates a request as a whole, and looks up everything that it refers to."""
+
+from itertools import chain, islice
+
+from placement.models.fleet import resolve_fleet
+from placement.models.gangs import resolve_gangs, resolve_profiles
+from placement.models.grouping import require_unique
+from placement.models.limits import MAX_RESOURCE_NAMES, require_at_most
+from placement.models.load import LoadBuilder
+from placement.models.request import Request
+from placement.models.resolved import Resolved
+from placement.models.slips import SlipFinder
+
+MAX_WARNINGS = 20
+
+
+def resolve(request: Request) -> Resolved:
+    """Resolve a request that `decoding.read` has accepted. Raises `InputError`."""
+    jobs = request.jobs
+    fleet, capacities = resolve_fleet(request.cluster)
+    require_unique([job.name for job in jobs], "job", "jobs[{}].name".format)
+    gangs, gang_of = resolve_gangs(jobs, fleet.levels)
+    profiles, profile_of = resolve_profiles(jobs, gangs, gang_of)
+    builder = LoadBuilder(request, fleet)
+    load = builder.build(gangs, gang_of)
+
+    names = set(chain(*capacities, *load.taken.values()))
+    require_at_most(MAX_RESOURCE_NAMES, len(names), "resource names", "cluster.nodes")
+    names.update(*(role.amounts for gang in gangs for role in gang.roles))
+    require_at_most(MAX_RESOURCE_NAMES, len(names), "resource names", "jobs")
+
+    resolved = Resolved(request, fleet, load, gangs, gang_of, profiles, profile_of, warnings=[])
+    found = chain(SlipFinder(resolved, capacities), builder.warnings())
+    resolved.warnings.extend(islice(found, MAX_WARNINGS))
+    if next(found, None):
+        resolved.warnings.append(f"Only the first {MAX_WARNINGS} warnings are listed.")
+    return resolved

@@ -1,0 +1,52 @@
+"""Refuses requests that need what this release does not do, so that none is half obeyed."""
+
+from collections.abc import Iterable
+
+from placement.models.errors import UnsupportedError
+from placement.models.resolved import Resolved
+from placement.models.wording import show
+
+_SCHEDULE_WORDS = {
+    *("steps", "duration_s", "arrival_s", "start_s", "finish_s"),
+    *("completion_time", "makespan", "utility"),
+    *("sjf_bco", "pd_ors", "gadget", "smd", "afs", "pcs"),
+}
+
+
+def refuse_schedule_word(path: str, word: str) -> None:
+    """Raise `UnsupportedError` if `word` is a field, objective or solver that only a schedule has."""
+    if word in _SCHEDULE_WORDS:
+        problem = f"{show(word)} belongs to schedules over time, which are not supported"
+        raise UnsupportedError(path, problem, "Leave it out to place the jobs now", word)
+
+
+def refuse_if_needed(resolved: Resolved, waiting: Iterable[int]) -> None:
+    """Raise `UnsupportedError` if preemption, a move or a reservation could be owed to a job that is left waiting.
+
+    `waiting` holds the indexes of the jobs that an answer leaves waiting, other than those that never fit.
+    """
+    left = list(waiting)
+    if not left:
+        return
+    jobs, starvation_s = resolved.request.jobs, resolved.request.options.starvation_s
+    running = resolved.load.nodes
+    movable = next((index for index in running if jobs[index].movable), None)
+    if movable is not None:
+        problem = f"job {show(jobs[left[0]].name)} cannot start as things stand, and moving jobs is not supported"
+        raise UnsupportedError(f"jobs[{movable}].movable", problem, "Set movable to false on running jobs", True)
+    victim = min((jobs[index] for index in running if jobs[index].preemptible), key=lambda j: j.priority, default=None)
+    for index in left:
+        job = jobs[index]
+        if victim is not None and job.may_preempt and job.priority > victim.priority:
+            problem = (
+                f"job {show(job.name)} cannot start as things stand and outranks the preemptible job "
+                f"{show(victim.name)}, but preemption is not supported"
+            )
+            raise UnsupportedError(f"jobs[{index}].may_preempt", problem, "Set may_preempt to false", True)
+        if job.waited_s >= starvation_s:
+            problem = (
+                f"job {show(job.name)} cannot start and has waited {job.waited_s:g} s, "
+                "but reserving room against starvation is not supported"
+            )
+            remedy = f"Raise options.starvation_s, now {starvation_s:g}, above every job's waited_s"
+            raise UnsupportedError(f"jobs[{index}].waited_s", problem, remedy, job.waited_s)
