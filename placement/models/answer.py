@@ -1,8 +1,10 @@
 """An answer, and the checker's verdict on one."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
+
+from placement.models.limits import MAX_INTEGER
 
 Reason = Literal["never_fits", "quota", "insufficient", "fragmented", "reserved", "outranked", "undecided"]
 Status = Literal["optimal", "feasible"]
@@ -83,16 +85,16 @@ class _Proposed(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
     """Stricter than an answer, which an older client must still be able to read: a misspelt field is an error."""
 
 
-class ProposedTask(_Proposed, kw_only=True):
+class ProposedTask(_Proposed, frozen=True, kw_only=True):
     """One rank's node. Without `gpus`, it gets the lowest free devices."""
 
     role: str = "worker"
     rank: int
     node: str
-    gpus: list[int] = []
+    gpus: list[Annotated[int, Meta(ge=-MAX_INTEGER, le=MAX_INTEGER)]] = []
 
 
-class ProposedAllocation(_Proposed, kw_only=True):
+class ProposedAllocation(_Proposed, frozen=True, kw_only=True):
     """A job that starts, with all its tasks."""
 
     job: str
@@ -103,7 +105,7 @@ class ProposedAllocation(_Proposed, kw_only=True):
     bottleneck: Bottleneck | None = None
 
 
-class ProposedUnplaced(_Proposed, kw_only=True):
+class ProposedUnplaced(_Proposed, frozen=True, kw_only=True):
     """A job left waiting."""
 
     job: str
@@ -111,7 +113,7 @@ class ProposedUnplaced(_Proposed, kw_only=True):
     message: str = ""
 
 
-class Proposal(_Proposed, kw_only=True):
+class Proposal(_Proposed, frozen=True, kw_only=True):
     """Anyone's answer, of which only the allocations are required. The checker verifies what else is stated."""
 
     status: Status | None = None

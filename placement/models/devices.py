@@ -1,11 +1,17 @@
 """A node's GPUs, as the thousandths taken of each device."""
 
+from typing import Any, TypeVar
+
 from placement.models.resolved import WHOLE
 
+Count = TypeVar("Count", bound=Any)
+"""An integer, or a numpy array of them."""
 
-def device_count(amount: int) -> int:
+
+def device_count(amount: Count) -> Count:
     """How many devices a task with this many thousandths of a GPU sits on."""
-    return -(-amount // WHOLE)
+    count: Count = -(-amount // WHOLE)
+    return count
 
 
 def take_named(shares: list[int], devices: list[int], amount: int) -> bool:

@@ -30,7 +30,7 @@ class _Input(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     pass
 
 
-class Node(_Input, kw_only=True):
+class Node(_Input, frozen=True, kw_only=True):
     """One machine, or one for each name of a host list such as `gpu[01-04]`."""
 
     name: Annotated[
@@ -46,14 +46,14 @@ class Node(_Input, kw_only=True):
     cost_per_hour: Annotated[_NotNegative, _about("Paid while the node hosts a task.")] = 0.0
 
 
-class Link(_Input, kw_only=True):
+class Link(_Input, frozen=True, kw_only=True):
     """The uplink of the domain with this label path."""
 
     path: Annotated[list[str], Meta(min_length=1, description="Label values, from the widest level down.")]
     gbps: Annotated[_Positive, _about("Overrides the level's speed.")]
 
 
-class Network(_Input, kw_only=True):
+class Network(_Input, frozen=True, kw_only=True):
     """Link speeds in gigabits a second, each direction. A link with no stated speed never limits."""
 
     gpu_gbps: Annotated[_Positive | None, _about("One GPU's link inside its node.")] = None
@@ -65,7 +65,7 @@ class Network(_Input, kw_only=True):
     ] = "load"
 
 
-class Cluster(_Input, kw_only=True):
+class Cluster(_Input, frozen=True, kw_only=True):
     """Nodes, and the tree that their labels form."""
 
     nodes: Annotated[list[Node], Meta(max_length=limits.MAX_NODES, description="Every node, busy or not.")]
@@ -73,14 +73,14 @@ class Cluster(_Input, kw_only=True):
     network: Network = Network()
 
 
-class Segment(_Input, kw_only=True):
+class Segment(_Input, frozen=True, kw_only=True):
     """Each run of `size` ranks lies in one domain of level `within`."""
 
     size: Annotated[_Count, _about("Divides the role's count, and the size of the segment before it.")]
     within: Annotated[str, _about("A level.")]
 
 
-class Role(_Input, kw_only=True):
+class Role(_Input, frozen=True, kw_only=True):
     """`count` equal tasks, each needing `resources` on one node."""
 
     resources: Annotated[_Resources, _about("For each task. `gpu` is a whole number or a fraction below 1.")]
@@ -98,14 +98,14 @@ class Role(_Input, kw_only=True):
     tolerations: Annotated[list[str], _about("The taints that do not keep this role off a node.")] = []
 
 
-class Prefer(_Input, kw_only=True):
+class Prefer(_Input, frozen=True, kw_only=True):
     """Acts as `within` until the job has waited `wait_s`, and as a strong pull after that."""
 
     within: Annotated[str, _about("A level.")]
     wait_s: Annotated[_Seconds, _about("Compared with the job's `waited_s`.")] = 0.0
 
 
-class Training(_Input, kw_only=True):
+class Training(_Input, frozen=True, kw_only=True):
     """What one training step computes and sends."""
 
     compute_s: Annotated[_Positive, _about("One step's computing time at speed 1.")]
@@ -114,7 +114,7 @@ class Training(_Input, kw_only=True):
     speed: Annotated[dict[str, _Positive], _about("By GPU model; 1 where not stated.")] = {}
 
 
-class RunningTask(_Input, kw_only=True):
+class RunningTask(_Input, frozen=True, kw_only=True):
     """Where one rank runs now. Without `gpus`, the lowest free devices are assumed."""
 
     rank: Annotated[_Natural, _about("From 0 within the role.")]
@@ -123,7 +123,7 @@ class RunningTask(_Input, kw_only=True):
     gpus: Annotated[list[_Natural], _about("Device numbers on the node, from 0.")] = []
 
 
-class Job(_Input, kw_only=True):
+class Job(_Input, frozen=True, kw_only=True):
     """A gang: it gets every role's `count`, or nothing."""
 
     name: Annotated[_Name, _about("Unique in the request.")]
@@ -142,7 +142,7 @@ class Job(_Input, kw_only=True):
     may_preempt: Annotated[bool, _about("Whether it may evict others.")] = True
 
 
-class Options(_Input, kw_only=True):
+class Options(_Input, frozen=True, kw_only=True):
     """How to solve."""
 
     solver: Annotated[SolverName, _about("`auto` returns the best that the time allows.")] = "auto"
@@ -161,7 +161,7 @@ class Options(_Input, kw_only=True):
     backend: Annotated[Backend, _about("The integer programming solver behind `ilp`.")] = "cp_sat"
 
 
-class Request(_Input, kw_only=True):
+class Request(_Input, frozen=True, kw_only=True):
     """A cluster, the jobs that run or wait on it, and how to solve."""
 
     cluster: Cluster
@@ -170,7 +170,7 @@ class Request(_Input, kw_only=True):
     warm_start: Annotated[Proposal | None, _about("An earlier answer to start from.")] = None
 
 
-class CheckRequest(_Input, kw_only=True):
+class CheckRequest(_Input, frozen=True, kw_only=True):
     """A request, and anyone's answer to it."""
 
     request: Request

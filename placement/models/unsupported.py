@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from placement.models.answer import Answer, Proposal
 from placement.models.errors import UnsupportedError
 from placement.models.resolved import Resolved
 from placement.models.wording import show
@@ -18,6 +19,21 @@ def refuse_schedule_word(path: str, word: str) -> None:
     if word in _SCHEDULE_WORDS:
         problem = f"{show(word)} belongs to schedules over time, which are not supported"
         raise UnsupportedError(path, problem, "Leave it out to place the jobs now", word)
+
+
+def refuse_changes(resolved: Resolved, answer: Answer | Proposal) -> None:
+    """Raise `UnsupportedError` for an answer that evicts, moves or reserves: it cannot be judged."""
+    jobs = resolved.request.jobs
+    movable = {jobs[index].name for index in resolved.load.nodes if jobs[index].movable}
+    for path, what, stated in (
+        ("preempted", "preemption", answer.preempted),
+        ("reserved", "reservations", answer.reserved),
+        ("allocations", "moves", movable and [each.job for each in answer.allocations if each.job in movable]),
+        ("allocations", "an `after` list", [each.job for each in answer.allocations if each.after]),
+    ):
+        if stated:
+            problem = f"checking an answer with {what} is not supported"
+            raise UnsupportedError(path, problem, "Check one that only starts waiting jobs", show(stated))
 
 
 def refuse_if_needed(resolved: Resolved, waiting: Iterable[int]) -> None:

@@ -1,7 +1,7 @@
 """YAML as people type it, read into plain data.
 
-YAML's own typing loses what was meant: `rack: 01` becomes 1, `zone: no` false, and `1e9` stays text. So values are built
-here from the parser's events, where the field says whether text is due, and where bombs are stopped as they unfold.
+YAML's own typing loses what was meant: `rack: 01` becomes 1, `zone: no` false, and `1e9` stays text. So values are
+built here from the parser's events, where the field says whether text is due, and bombs are stopped as they unfold.
 """
 
 import re

@@ -1,0 +1,71 @@
+"""Compares what an answer states about itself with what the checker worked out."""
+
+import math
+from collections.abc import Iterator
+
+from placement.models.answer import OPTIMAL_GAP, Answer, Proposal, Score, Violation
+from placement.models.checker.layout import Layout
+from placement.models.wording import show
+
+_TOLERANCE = 1e-6
+
+
+def false_claims(
+    layout: Layout, answer: Answer | Proposal, score: Score, step_s: dict[int, float]
+) -> Iterator[Violation]:
+    """Stated figures that are wrong, in an answer all of whose allocations are in `layout`."""
+    yield from _allocation_claims(layout, answer, step_s)
+    if answer.score is not None:
+        for name, stated, found in _paired(answer.score, score, ("waited", "goodput", "cost")):
+            if not _agree(stated, found):
+                yield Violation("score", None, f"{name} is {found:.9g}, not {stated:.9g}")
+    gap = answer.gap
+    if answer.bound is not None:
+        bounds = list(_paired(answer.bound, score, (layout.resolved.request.options.objective,)))
+        for name, bound, found in bounds:
+            if not (_agree(bound, found) or (bound < found if name == "cost" else bound > found)):
+                yield Violation("bound", None, f"{name} is {found:.9g}, which beats its bound of {bound:.9g}")
+        found_gap = max((_gap(bound, found) for _, bound, found in bounds), default=0.0)
+        if gap is None:
+            gap = found_gap
+        elif not abs(gap - found_gap) <= _TOLERANCE:
+            yield Violation("gap", None, f"the gap is {found_gap:.9g}, not {gap:.9g}")
+    if answer.status is not None and gap is not None and (answer.status == "optimal") != (gap <= OPTIMAL_GAP):
+        yield Violation("status", None, f"a gap of {gap:.9g} does not go with the status {answer.status}")
+
+
+def _agree(stated: float, found: float) -> bool:
+    return math.isclose(stated, found, rel_tol=_TOLERANCE, abs_tol=1e-12)
+
+
+def _gap(bound: float, found: float) -> float:
+    larger = max(bound, found)
+    return abs(bound - found) / larger if larger else 0.0
+
+
+def _paired(stated: Score, found: Score, fields: tuple[str, ...]) -> Iterator[tuple[str, float, float]]:
+    """The name and both values of each figure. A priority that is left out has admitted nothing."""
+    for priority in found.admitted | stated.admitted:
+        yield f"admitted at priority {priority}", stated.admitted.get(priority, 0), found.admitted.get(priority, 0)
+    for name in fields:
+        if getattr(stated, name) is not None and getattr(found, name) is not None:
+            yield name, getattr(stated, name), getattr(found, name)
+
+
+def _allocation_claims(layout: Layout, answer: Answer | Proposal, step_s: dict[int, float]) -> Iterator[Violation]:
+    spans = dict(zip(layout.resolved.fleet.levels, layout.spans.tolist(), strict=True))
+    for job, allocation in enumerate(answer.allocations):
+        if allocation.step_s is not None:
+            found = step_s.get(layout.jobs[job])
+            if found is None:
+                yield layout.violation("step_s", job, "a job without `training` has no step time")
+            elif not _agree(allocation.step_s, found):
+                yield layout.violation("step_s", job, f"a step takes {found:.9g} s, not {allocation.step_s:.9g}")
+        for level, span in allocation.spans.items():
+            if level not in spans:
+                yield layout.violation("spans", job, f"{show(level)} is not a level")
+            elif span.domains != spans[level][job]:
+                yield layout.violation("spans", job, f"it spans {spans[level][job]} of {level}, not {span.domains}")
+            elif span.fewest > span.domains:
+                message = f"it spans {span.domains} of {level}, so the fewest is not {span.fewest}"
+                yield layout.violation("spans", job, message)

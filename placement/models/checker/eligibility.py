@@ -1,0 +1,91 @@
+"""Which nodes a role may use: cordons, taints, selectors and GPU models."""
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from functools import cached_property
+from itertools import count
+
+import numpy as np
+
+from placement.models.answer import Violation
+from placement.models.checker.arrays import Array, integers, pairs, where
+from placement.models.checker.layout import Layout
+from placement.models.grouping import first_positions, number_equals
+from placement.models.resolved import RoleNeeds
+from placement.models.wording import show
+
+
+class _Column:
+    """One attribute of every host, with equal values numbered alike."""
+
+    def __init__(self, values: Iterable[Hashable]) -> None:
+        self._numbers: defaultdict[Hashable, int] = defaultdict(count().__next__)
+        self._of_host = integers(map(self._numbers.__getitem__, values))
+
+    def outside(self, allowed: Collection[Hashable], hosts: Array) -> Array:
+        refused = np.ones(len(self._numbers), bool)
+        refused[[self._numbers[value] for value in allowed if value in self._numbers]] = False
+        mask: Array = refused[self._of_host[hosts]]
+        return mask
+
+
+class Eligibility:
+    """Each attribute of the hosts is read when a role first asks about it."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._entries = [layout.resolved.fleet.entries[node] for node in layout.hosts]
+        self._cordoned = np.array([not entry.schedulable for entry in self._entries], bool)
+        self._taint_sets = {tuple(entry.taints) for entry in self._entries if entry.taints}
+        self._labels: dict[str, _Column] = {}
+
+    @cached_property
+    def _taints(self) -> _Column:
+        return _Column(tuple(entry.taints) for entry in self._entries)
+
+    @cached_property
+    def _models(self) -> _Column:
+        return _Column(map(self._layout.resolved.fleet.models.__getitem__, self._layout.hosts))
+
+    def refusals(self, role: RoleNeeds, hosts: Array) -> Iterator[tuple[str, str, Array]]:
+        """For each rule: its name, what breaking it means, and which of `hosts` it keeps the role off."""
+        yield "schedulable", "is on a node that is not schedulable", self._cordoned[hosts]
+        if self._taint_sets:
+            tolerated = [(), *(taints for taints in self._taint_sets if role.tolerations.issuperset(taints))]
+            yield "taints", "does not tolerate the node's taints", self._taints.outside(tolerated, hosts)
+        if role.gpu_models:
+            yield "gpu_models", "does not allow the node's GPU model", self._models.outside(role.gpu_models, hosts)
+        for key, values in role.selector:
+            if key not in self._labels:
+                self._labels[key] = _Column([entry.labels.get(key) for entry in self._entries])
+            yield "selector", f"selects another {show(key)}", self._labels[key].outside(values, hosts)
+
+
+def demands(role: RoleNeeds) -> Hashable:
+    """Equal for roles that may use the same nodes."""
+    return role.gpu_models, role.selector, role.tolerations
+
+
+def ineligible_tasks(layout: Layout, eligibility: Eligibility) -> Iterator[Violation]:
+    """New tasks on nodes that their role may not use, and jobs that mix GPU models unasked."""
+    class_of_role = number_equals(map(demands, layout.roles))
+    class_of_task = integers(class_of_role)[layout.role_of_task[: layout.new_tasks]]
+    order = class_of_task.argsort(kind="stable")
+    ends = np.bincount(class_of_task).cumsum().tolist()
+    for role, start, end in zip(first_positions(class_of_role), [0, *ends], ends, strict=False):
+        tasks = order[start:end]
+        for rule, problem, refused in eligibility.refusals(layout.roles[role], layout.host_of_task[tasks]):
+            for task in tasks[refused].tolist():
+                yield layout.task_violation(rule, task, problem)
+    yield from _mixed_models(layout)
+
+
+def _mixed_models(layout: Layout) -> Iterator[Violation]:
+    if not layout.model_of_host.any():
+        return
+    on_gpus = layout.gpu_of_task[: layout.new_tasks].nonzero()[0]
+    jobs, _, _ = pairs(layout.job_of_task[on_gpus], layout.model_of_host[layout.host_of_task[on_gpus]])
+    models = np.bincount(jobs)
+    for job in where(models > 1):
+        if not layout.gangs[layout.gang_of_job[job]].mix_gpu_models:
+            yield layout.violation("mix_gpu_models", job, f"its tasks use {models[job]} GPU models")

@@ -1,0 +1,66 @@
+"""The rules on where a job's ranks lie in the tree."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from placement.models.answer import Violation
+from placement.models.checker.arrays import integers, where
+from placement.models.checker.layout import Layout
+from placement.models.wording import show
+
+
+def misplaced_ranks(layout: Layout) -> Iterator[Violation]:
+    """Breaches of `within`, a binding `prefer`, `segments`, `max_per` and contiguous ranks by the jobs that start."""
+    yield from _too_spread(layout)
+    yield from _split_segments(layout)
+    yield from _too_crowded(layout)
+    yield from _scattered(layout)
+
+
+def _too_spread(layout: Layout) -> Iterator[Violation]:
+    if all(gang.within is None for gang in layout.gangs):
+        return
+    within = integers([-1 if gang.within is None else gang.within for gang in layout.gangs])
+    level_of_job = within[layout.gang_of_job[: layout.new_jobs]]
+    spans = layout.spans[level_of_job, np.arange(layout.new_jobs)]
+    for job in where((level_of_job >= 0) & (spans > 1)):
+        level = layout.resolved.fleet.levels[level_of_job[job]]
+        rule = "within" if layout.resolved.request.jobs[layout.jobs[job]].within == level else "prefer"
+        yield layout.violation(rule, job, f"it must lie in one {level} and spans {spans[job]}")
+
+
+def _split_segments(layout: Layout) -> Iterator[Violation]:
+    for depth in range(max([len(role.segments) for role in layout.roles], default=0)):
+        # A segment of one rank holds anywhere.
+        rules = np.array([role.segments[depth] if depth < len(role.segments) else (1, 0) for role in layout.roles])
+        tasks = np.arange(layout.new_tasks)
+        size, level = rules[layout.role_of_task[tasks]].T
+        leader = tasks - (tasks - layout.first_task[layout.group_of_task[tasks]]) % size
+        hosts, domains = layout.host_of_task, layout.domain_of_host
+        for task in where(domains[level, hosts[tasks]] != domains[level, hosts[leader]]):
+            problem = f"is not in the {layout.resolved.fleet.levels[level[task]]} of its segment of {size[task]}"
+            yield layout.task_violation("segments", task, problem)
+
+
+def _too_crowded(layout: Layout) -> Iterator[Violation]:
+    for level in sorted({level for role in layout.roles for level in role.max_per}):
+        cells, name = layout.cells[level], layout.resolved.fleet.levels[level]
+        most = integers([role.max_per.get(level, role.count) for role in layout.roles])
+        role, job = layout.role_of_group[cells.group], layout.job_of_group[cells.group]
+        for cell in where((cells.tasks > most[role]) & (job < layout.new_jobs)):
+            message = (
+                f"{cells.tasks[cell]} tasks of role {show(layout.roles[role[cell]].name)} share one {name}, "
+                f"which may hold {most[role[cell]]}"
+            )
+            yield layout.violation("max_per", job[cell], message)
+
+
+def _scattered(layout: Layout) -> Iterator[Violation]:
+    if layout.new_tasks == layout.new_jobs:
+        return
+    for name, cells in zip(layout.resolved.fleet.levels, layout.cells, strict=True):
+        for group in dict.fromkeys(cells.group[cells.runs > 1].tolist()):
+            if (job := layout.job_of_group[group]) < layout.new_jobs:
+                role = layout.roles[layout.role_of_group[group]].name
+                yield layout.violation("contiguous", job, f"the ranks of role {show(role)} leave a {name} and return")
