@@ -1,11 +1,12 @@
 """A request compiled to arrays: an unchanging cluster, its load, and the jobs' shapes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from placement.models.resolved import Resolved
-from placement.problem.arrays import classes, ints, stretches
+from placement.problem.arrays import Ints, classes, ints, stretches
 from placement.problem.assignment import NONE, Assignment
 from placement.problem.eligibility import Eligibility
 from placement.problem.jobs import Jobs, compile_jobs, speed_table
@@ -31,6 +32,18 @@ class Problem:
     @property
     def minimises_cost(self) -> bool:
         return self.resolved.request.options.objective == "cost"
+
+    @cached_property
+    def fewest_by_size(self) -> Ints:
+        """By form and level: its demand over the capacity of the level's largest domain, rounded up."""
+        tree, demand = self.tree, self.shapes.form_demand
+        fewest = np.ones((len(demand), tree.node_level + 1), np.int64)
+        for level in range(1, tree.node_level + 1):
+            first = tree.domain_first[tree.domains(level)]
+            largest = np.add.reduceat(self.nodes.capacity, first, dtype=np.float64).max(axis=0)
+            needed = (demand / np.maximum(largest, 1)).max(axis=1) * (1 - 1e-12)
+            fewest[:, level] = np.ceil(np.clip(needed, 1, 2**62))
+        return fewest
 
 
 def compile_problem(resolved: Resolved) -> Problem:

@@ -90,3 +90,11 @@ def compile_room(resolved: Resolved, nodes: Nodes, position: Ints, running_on: I
     room.device_free[stretches(nodes.device_start[in_use], gpus)] -= shares
     np.subtract.at(room.free[:, GPUS], np.repeat(in_use, gpus), shares > 0)
     return room
+
+
+def free_by_node(nodes: Nodes, room: Room) -> Floats:
+    """By node and resource, with what is left of shared GPUs at face value."""
+    free = floats(room.free)
+    shared = np.where(room.device_free < WHOLE, room.device_free, 0)
+    free[:, GPUS] += np.diff(starts(shared)[nodes.device_start]) / WHOLE
+    return free

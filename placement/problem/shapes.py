@@ -33,6 +33,8 @@ class Shapes:
     form_tasks: Ints
     form_gpus: Floats
     """Fractions at face value."""
+    form_demand: Floats
+    """By form and resource, over all its tasks; GPUs at face value."""
     form_devices: Ints
     form_workers: Ints
     form_servers: Ints
@@ -64,6 +66,12 @@ class Shapes:
     part_eligible: Ints
     """Its row in `eligible`."""
     eligible: Bits
+
+    @property
+    def has_several_roles(self) -> Bools:
+        """By form."""
+        several: Bools = np.diff(self.shape_roles)[self.form_shapes[:-1]] > 1
+        return several
 
     def of_form(self, form: int) -> range:
         return range(self.form_shapes[form], self.form_shapes[form + 1])
@@ -118,13 +126,20 @@ def compile_shapes(
     def over_tasks(per_task: Ints | Bools | int) -> Ints:
         return ints(np.diff(starts((count * per_task)[role_part])[shape_roles])[form_shapes[:-1]])
 
+    demand = amounts_table([role.amounts for role in needs], nodes.resources)
+    form_gpus = floats([gang.gpus for gang in own])
+    form_demand = np.zeros((len(shape_form), demand.shape[1]))
+    np.add.at(form_demand, np.repeat(np.arange(len(shape_form)), role_counts), (floats(demand).T * count).T[role_part])
+    form_demand = form_demand[form_shapes[:-1]]
+    form_demand[:, GPUS] = form_gpus
     return Shapes(
         form_gang=ints([number for number, _ in forms]),
         form_shapes=form_shapes,
         form_within=ints([_level(gang.within) for gang in own]),
         form_prefer=ints([_level(gang.prefer) for gang in own]),
         form_tasks=over_tasks(1),
-        form_gpus=floats([gang.gpus for gang in own]),
+        form_gpus=form_gpus,
+        form_demand=form_demand,
         form_devices=over_tasks(devices),
         form_workers=over_tasks(gpu > 0),
         form_servers=over_tasks(serves),
@@ -134,7 +149,7 @@ def compile_shapes(
         role_part=role_part,
         role_offset=role_offset,
         part_count=count,
-        part_demand=amounts_table([role.amounts for role in needs], nodes.resources),
+        part_demand=demand,
         part_share=gpu % WHOLE,
         part_devices=devices,
         part_serves=serves,

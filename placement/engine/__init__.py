@@ -1,0 +1,52 @@
+"""The one way through: request → problem → solver → answer → checker. Every interface calls `solve`."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from placement.engine.answering import build_answer
+from placement.engine.warming import warm_up
+from placement.models.answer import Answer
+from placement.models.checker import check
+from placement.models.decoding import read
+from placement.models.errors import InternalError
+from placement.models.request import Request
+from placement.models.resolved import Resolved
+from placement.models.resolving import resolve
+from placement.problem import compile_problem
+from placement.solvers.budget import Budget
+from placement.solvers.portfolio import SOLVERS
+from placement.solvers.run import Run
+
+__all__ = ["solve", "warm_up"]
+
+
+def solve(request: Request | Resolved | Mapping[str, Any] | bytes, *, started: float | None = None) -> Answer:
+    """Answers a request that arrived at `started`, on `time.monotonic`. Loading the kernels is not counted.
+
+    Raises `InputError` for a request that cannot be used, and `InternalError` if the answer fails the checker.
+    """
+    started = time.monotonic() if started is None else started
+    resolved = request if isinstance(request, Resolved) else resolve(read(request, Request))
+    started += warm_up()
+    options = resolved.request.options
+
+    began = time.monotonic()
+    run = Run(compile_problem(resolved))
+    deadline = started + options.time_limit_s - _finishing_s(run, time.monotonic() - began)
+    budget = Budget(deadline, float("inf") if options.max_iterations is None else options.max_iterations)
+    SOLVERS[options.solver](run, budget)
+
+    answer = build_answer(run, budget)
+    verdict = check(resolved, answer)
+    if not verdict.valid:
+        raise InternalError(f"The {options.solver} solver's answer was withheld: {verdict.violations[0].message}")
+    return replace(answer, elapsed_s=round(time.monotonic() - started, 6))
+
+
+def _finishing_s(run: Run, first_answer_s: float) -> float:
+    """The time to keep for explaining, checking and sending. The first answer's stands in for the machine's speed."""
+    tasks = int(run.problem.shapes.form_tasks[run.problem.jobs.job_form[run.queue[run.best.placed[run.queue]]]].sum())
+    return first_answer_s + 2e-6 * tasks + 6e-6 * len(run.queue)

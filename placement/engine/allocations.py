@@ -1,0 +1,107 @@
+"""Describes the jobs that start: their tasks, the domains that they span and their speed."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from placement.models.answer import Allocation, Bottleneck, Span, Task
+from placement.models.resolved import GPU
+from placement.problem.arrays import Ints, classes, starts, stretches
+from placement.problem.assignment import NONE, Assignment
+from placement.solvers.board import Board
+from placement.solvers.run import Run
+
+MOST_SHARERS_NAMED = 16
+
+
+def describe_allocations(run: Run, assignment: Assignment) -> list[Allocation]:
+    problem, board = run.problem, run.board
+    started = np.flatnonzero(assignment.placed & ~problem.jobs.job_running)
+    board.load(assignment)
+    listed, sharers = problem.resolved.request.jobs, _Sharers(board)
+    step_s = (board.state.job_compute_s + board.state.job_delay_s)[started].tolist()
+    return [
+        Allocation(job=listed[job].name, tasks=tasks, after=[], spans=spans)
+        if listed[job].training is None
+        else Allocation(
+            job=listed[job].name, tasks=tasks, after=[], spans=spans, step_s=step, bottleneck=sharers.bottleneck(job)
+        )
+        for job, tasks, spans, step in zip(
+            started.tolist(), _tasks(board, started), _spans(run, started), step_s, strict=True
+        )
+    ]
+
+
+def _tasks(board: Board, started: Ints) -> list[list[Task]]:
+    problem, state = board.problem, board.state
+    shapes, resolved = problem.shapes, problem.resolved
+    shape = state.job_shape[started]
+    role_counts = np.diff(shapes.shape_roles)[shape]
+    role = stretches(shapes.shape_roles[shape], role_counts)
+    first = np.repeat(problem.jobs.task_start[started], role_counts) + shapes.role_offset[role]
+    as_listed = np.argsort(first)
+    first, part = first[as_listed], shapes.role_part[role[as_listed]]
+    counts = shapes.part_count[part]
+
+    task = stretches(first, counts)
+    role_first = np.repeat(first, counts)
+    rank = task - role_first
+    task = task[np.lexsort((state.task_device[task], state.task_node[task], role_first))]
+    wanted = np.repeat(shapes.part_devices[part], counts)
+    numbers = board.device_numbers(task, wanted).tolist()
+
+    gangs = [resolved.gangs[gang] for gang in shapes.form_gang[shapes.shape_form[shape]].tolist()]
+    names = np.repeat(np.array([each.name for gang in gangs for each in gang.roles], object), counts).tolist()
+    nodes = map(resolved.fleet.names.__getitem__, problem.tree.listed_as[state.task_node[task]].tolist())
+    devices = [numbers[begin:end] for begin, end in pairwise(starts(wanted).tolist())]
+    tasks = list(map(Task, names, rank.tolist(), nodes, devices))
+    return [tasks[begin:end] for begin, end in pairwise(starts(shapes.form_tasks[shapes.shape_form[shape]]).tolist())]
+
+
+def _spans(run: Run, started: Ints) -> list[dict[str, Span]]:
+    problem = run.problem
+    form, spanned = problem.jobs.job_form[started], run.board.state.job_spans[started, 1:]
+    # Most jobs span no more than their sheer size demands, which settles the fewest without a look at the cluster.
+    fewest = problem.fewest_by_size[form, 1:]
+    reached = np.full((len(problem.shapes.form_gang), spanned.shape[1]), np.iinfo(np.int64).max)
+    np.minimum.at(reached, form, spanned)
+    unsure = (reached[form] > fewest).any(axis=1)
+    if unsure.any():
+        fewest[unsure] = np.maximum(fewest[unsure], run.empty_prospects.fewest(started[unsure])[:, 1:])
+
+    example, alike = classes([*spanned.T, *fewest.T])
+    levels = problem.resolved.fleet.levels
+    distinct = [
+        dict(zip(levels, map(Span, *pair), strict=True))
+        for pair in zip(spanned[example].tolist(), fewest[example].tolist(), strict=True)
+    ]
+    return [distinct[number].copy() for number in alike.tolist()]
+
+
+class _Sharers:
+    """Names each job's bottleneck, and the busiest of the other jobs on it."""
+
+    def __init__(self, board: Board) -> None:
+        self._problem, self._state = board.problem, board.state
+        self._links: dict[int, tuple[str, list[str], list[str]]] = {}
+        self._bottlenecks: list[int] = board.state.job_bottleneck.tolist()
+
+    def bottleneck(self, job: int) -> Bottleneck | None:
+        link = self._bottlenecks[job]
+        if link == NONE:
+            return Bottleneck(GPU, [], []) if self._state.job_delay_s[job] > 0 else None
+        if link not in self._links:
+            self._links[link] = self._describe(link)
+        level, path, users = self._links[link]
+        own = self._problem.resolved.request.jobs[job].name
+        return Bottleneck(level, path.copy(), [name for name in users if name != own][:MOST_SHARERS_NAMED])
+
+    def _describe(self, link: int) -> tuple[str, list[str], list[str]]:
+        state, tree, resolved = self._state, self._problem.tree, self._problem.resolved
+        users, flow = [], state.link_head.item(link)
+        while flow != NONE:
+            users.append((-state.flow_busy.item(flow), state.flow_job.item(flow)))
+            flow = state.flow_next.item(flow)
+        names = [resolved.request.jobs[job].name for _, job in sorted(users)[: MOST_SHARERS_NAMED + 1]]
+        level, node = tree.domain_level.item(link) - 1, tree.listed_as.item(tree.domain_first[link])
+        return resolved.fleet.levels[level], resolved.fleet.path(level, node), names

@@ -1,0 +1,157 @@
+"""Why each waiting job waits, in a word and in a sentence."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from placement.engine.wording import amount, counted, describe_role, describe_rules
+from placement.models.answer import Reason, Unplaced
+from placement.models.resolved import GPU, WHOLE, Gang, RoleNeeds
+from placement.problem.arrays import Floats, Ints, floats
+from placement.problem.eligibility import ANY_MODEL
+from placement.problem.nodes import GPUS, free_by_node
+from placement.solvers.kernel.surveying import FITS, MOST_HELD, RULED_OUT, SCARCEST_ROLE
+from placement.solvers.prospects import Prospects
+from placement.solvers.run import Run
+
+
+def explain_waiting(run: Run, waiting: Ints) -> list[Unplaced]:
+    problem = run.problem
+    # The run's best answer and the final one leave the same forms waiting, though perhaps not the same jobs.
+    left = np.flatnonzero(~run.best.placed)
+    forms, example = np.unique(problem.jobs.job_form[left], return_index=True)
+    jobs = left[example]
+    before = run.prospects.outcomes(jobs)
+    never, no_more = np.zeros(len(jobs), np.bool_), np.ones(len(jobs), np.bool_)
+    never[before != FITS] = run.empty_prospects.outcomes(jobs[before != FITS]) == RULED_OUT
+    # Filling is exact for one role, so only gangs of several can still have a place.
+    doubtful = (before == FITS) & problem.shapes.has_several_roles[forms]
+    no_more[doubtful] = run.remaining_prospects.outcomes(jobs[doubtful]) == RULED_OUT
+
+    explainer = _Explainer(run)
+    why = {
+        form: explainer.explain(job, *facts)
+        for form, job, *facts in zip(
+            *(column.tolist() for column in (forms, jobs, never, before, no_more)), strict=True
+        )
+    }
+    listed, form_of = problem.resolved.request.jobs, problem.jobs.job_form[waiting].tolist()
+    return [Unplaced(listed[job].name, *why[form]) for job, form in zip(waiting.tolist(), form_of, strict=True)]
+
+
+@dataclass(frozen=True)
+class _Pool:
+    """The sums over some eligible nodes, by resource, in thousandths."""
+
+    nodes: int
+    capacity: list[float]
+    free: list[float]
+    left: list[float]
+
+
+class _Explainer:
+    def __init__(self, run: Run) -> None:
+        self._run, self._problem = run, run.problem
+        self._column = {name: column for column, name in enumerate(run.problem.nodes.resources)}
+        self._pools: dict[tuple[object, ...], _Pool] = {}
+        self._exclusions: dict[tuple[object, ...], str] = {}
+
+    def explain(self, job: int, never: bool, before: int, no_more: bool) -> tuple[Reason, str]:
+        resolved = self._problem.resolved
+        gang = resolved.gangs[resolved.gang_of[job]]
+        reason, detail = self._judge(job, gang, never, before, no_more)
+        roles = " and ".join(describe_role(role, len(gang.roles) > 1, resolved.fleet.levels) for role in gang.roles)
+        rules = describe_rules(gang, resolved.request.jobs[job], resolved.fleet.levels)
+        return reason, f"Needs {roles}{rules}; {detail}.{''.join(self._excluded(role, gang) for role in gang.roles)}"
+
+    def _judge(self, job: int, gang: Gang, never: bool, before: int, no_more: bool) -> tuple[Reason, str]:
+        pool = self._pool(gang.roles)
+        if never:
+            return "never_fits", self._lack(gang, empty=True) or (
+                f"even on the empty cluster {self._misfit(job, gang, self._run.empty_prospects)}"
+            )
+        if before != FITS and (lack := self._lack(gang, empty=False)):
+            return "insufficient", lack
+        needs = _total(gang.roles)
+        main = (
+            GPU if GPU in needs else max(needs, key=lambda n: needs[n] / (pool.free[self._column[n]] or 1), default=GPU)
+        )
+        free, left = (amount(main, sums[self._column[main]]) for sums in (pool.free, pool.left))
+        if before == RULED_OUT:
+            return "fragmented", f"its nodes have {free} free, but {self._misfit(job, gang, self._run.prospects)}"
+        if before == FITS and no_more:
+            return "outranked", f"it fitted, but other jobs got the room: its nodes had {free} free and keep {left}"
+        return "undecided", f"its nodes keep {left} free; no place for all its roles was found, and none was ruled out"
+
+    def _lack(self, gang: Gang, *, empty: bool) -> str | None:
+        """Says which resource the eligible nodes have too little of, for the whole gang or for one role."""
+        for roles in [gang.roles, *([role] for role in gang.roles if len(gang.roles) > 1)]:
+            pool = self._pool(roles)
+            whose = "it" if roles is gang.roles else f"role {roles[0].name}"
+            if pool.nodes == 0:
+                return f"{whose} may use no node"
+            for name, needed in _total(roles).items():
+                held = (pool.capacity if empty else pool.free)[self._column[name]]
+                if held < needed * (1 - 1e-14):
+                    have = f"{amount(name, held)} {'in all' if empty else 'free'}"
+                    return f"{whose} takes {amount(name, needed)}, against {have} on {counted(pool.nodes, 'eligible node')}"
+        return None
+
+    def _misfit(self, job: int, gang: Gang, prospects: Prospects) -> str:
+        """Says how near the best shape comes."""
+        shapes = self._problem.shapes
+        offered, survey = shapes.of_form(self._problem.jobs.job_form[job]), prospects.table
+        shape = max(
+            offered, key=lambda s: survey[s, MOST_HELD] / shapes.part_count[shapes.role_part[survey[s, SCARCEST_ROLE]]]
+        )
+        offset, held = shapes.role_offset[survey[shape, SCARCEST_ROLE]], survey.item(shape, MOST_HELD)
+        role = gang.roles[sum(shapes.role_offset[other] < offset for other in shapes.roles(shape))]
+        where = "" if gang.within is None else f" in any one {self._problem.resolved.fleet.levels[gang.within]}"
+        if len(offered) > 1 and shapes.shape_model[shape] != ANY_MODEL:
+            where += " on one GPU model"
+        if held == role.count:
+            return f"its roles fit one by one and not together{where}"
+        tasks = f"{role.name} task" if len(gang.roles) > 1 else "task"
+        if role.count == 1:
+            return f"no node has room for its {tasks}"
+        return f"there is room for {held} of its {counted(role.count, tasks)}{where}"
+
+    def _excluded(self, role: RoleNeeds, gang: Gang) -> str:
+        key = _rules(role)
+        if key not in self._exclusions:
+            counts = self._problem.eligibility.exclusions(role)
+            self._exclusions[key] = ", ".join(f"{count} by {rule}" for rule, count in counts)
+        whose = f" for {role.name}" if len(gang.roles) > 1 else ""
+        total = counted(self._problem.tree.node_count, "node")
+        return self._exclusions[key] and f" Excluded{whose}, of {total}: {self._exclusions[key]}."
+
+    def _pool(self, roles: list[RoleNeeds]) -> _Pool:
+        key = tuple(map(_rules, roles))
+        if key not in self._pools:
+            allowed = np.logical_or.reduce([self._problem.eligibility.allowed(role) for role in roles])
+            sums = np.einsum("n,tnr->tr", floats(allowed), self._amounts)
+            self._pools[key] = _Pool(int(allowed.sum()), *sums.tolist())
+        return self._pools[key]
+
+    @cached_property
+    def _amounts(self) -> Floats:
+        """Capacity, free before and free after, by node and resource, in thousandths."""
+        nodes = self._problem.nodes
+        self._run.board.load(self._run.best, pricing=False)
+        rooms = (self._problem.room, self._run.board.state)
+        amounts = np.stack([floats(nodes.capacity), *(free_by_node(nodes, room) for room in rooms)])
+        amounts[:, :, GPUS] = np.round(amounts[:, :, GPUS] * WHOLE)
+        return amounts
+
+
+def _rules(role: RoleNeeds) -> tuple[object, ...]:
+    return role.gpu_models, role.selector, role.tolerations
+
+
+def _total(roles: list[RoleNeeds]) -> dict[str, int]:
+    total: dict[str, int] = {}
+    for role in roles:
+        for name, each in role.amounts.items():
+            total[name] = total.get(name, 0) + role.count * each
+    return total

@@ -1,0 +1,31 @@
+"""Loads the kernels, compiling them the first time on a machine."""
+
+import threading
+import time
+
+from placement.models.request import Cluster, Job, Node, Request, Role
+from placement.models.resolving import resolve
+from placement.problem import compile_problem
+from placement.solvers.kernel import annealing
+from placement.solvers.kernel.compiling import announcing_compilation
+from placement.solvers.run import Run
+
+_lock = threading.Lock()
+_warm = threading.Event()
+
+
+def warm_up() -> float:
+    """Returns the seconds that it took: none after the first call."""
+    if _warm.is_set():
+        return 0.0
+    began = time.monotonic()
+    with _lock, announcing_compilation():
+        cluster = Cluster(nodes=[Node(name="node", resources={"gpu": 1})])
+        request = Request(cluster=cluster, jobs=[Job(name="job", roles=[Role(resources={"gpu": 1})])])
+        run = Run(compile_problem(resolve(request)))
+        run.prospects.survey(run.queue)
+        run.board.device_numbers(run.queue[:0], run.queue[:0])
+        annealing.begin_stage(run.board.state, run.queue)
+        annealing.anneal(run.board.state, 0, 0, 0.0, 0.0)
+        _warm.set()
+    return time.monotonic() - began

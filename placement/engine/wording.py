@@ -1,0 +1,41 @@
+"""Amounts, roles and rules as a person would say them."""
+
+from placement.models.request import Job
+from placement.models.resolved import GPU, WHOLE, Gang, RoleNeeds
+
+_BINARY_UNITS = (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20))
+
+
+def counted(number: float, noun: str) -> str:
+    return f"{_plain(number)} {noun}{'' if 0 < number <= 1 else 's'}"
+
+
+def amount(resource: str, thousandths: float) -> str:
+    value = thousandths / WHOLE
+    if resource == GPU:
+        return counted(value, "GPU")
+    for suffix, size in _BINARY_UNITS:
+        if value >= size:
+            return f"{_plain(value / size)}{suffix} {resource}"
+    return f"{_plain(value)} {resource}"
+
+
+def describe_role(role: RoleNeeds, named: bool, levels: list[str]) -> str:
+    tasks = counted(role.count, f"{role.name} task" if named else "task")
+    needs = " + ".join(amount(*each) for each in role.amounts.items()) or "no resources"
+    rules = [f"each {size} in one {levels[level]}" for size, level in role.segments]
+    rules += [f"at most {most} per {levels[level]}" for level, most in role.max_per.items()]
+    return f"{tasks} of {needs}" + (f" ({', '.join(rules)})" if rules else "")
+
+
+def describe_rules(gang: Gang, job: Job, levels: list[str]) -> str:
+    if gang.within is None:
+        return ""
+    level = levels[gang.within]
+    if job.prefer is not None and job.within != level:
+        return f", all in one {level} until it has waited {_plain(job.prefer.wait_s)} s"
+    return f", all in one {level}"
+
+
+def _plain(number: float) -> str:
+    return f"{number:,.3f}".rstrip("0").rstrip(".")

@@ -1,0 +1,1 @@
+"""The solvers. Each offers its assignments and proofs to a `Run`."""

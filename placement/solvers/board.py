@@ -1,0 +1,54 @@
+"""Python's handle on the compiled state."""
+
+import numpy as np
+
+from placement.problem import Problem
+from placement.problem.arrays import Ints, starts
+from placement.problem.assignment import Assignment
+from placement.problem.nodes import Room
+from placement.solvers.kernel import filling, numbering, surveying
+from placement.solvers.kernel.annealing import LATENESS_WEIGHT, SPREAD_WEIGHT
+from placement.solvers.kernel.packing import WHOLENESS_WEIGHT
+from placement.solvers.kernel.state import COST, GOODPUT, LATENESS, SPREAD, USABLE, WAITED, WHOLENESS, create_state
+from placement.solvers.prices import Prices
+from placement.solvers.scores import Worth
+
+
+class Board:
+    """A cluster on which jobs are tried out."""
+
+    def __init__(self, problem: Problem, prices: Prices, room: Room | None = None) -> None:
+        self.problem = problem
+        self.state = create_state(problem, room or problem.room, prices)
+
+    def set_prices(self, prices: Prices) -> None:
+        """They take effect at the next `load`."""
+        for name, values in vars(prices).items():
+            getattr(self.state, name)[:] = values
+
+    def load(self, assignment: Assignment, *, pricing: bool = True) -> None:
+        """Without `pricing`, links are ignored, and only admission and cost are right."""
+        filling.load(self.state, assignment.job_shape, assignment.task_node, assignment.task_device, pricing)
+
+    def fill(self, order: Ints) -> None:
+        """Starts each waiting job of `order` that has a place."""
+        filling.fill(self.state, order, self.problem.minimises_cost and bool(self.problem.nodes.node_cost.any()))
+
+    def assignment(self) -> Assignment:
+        return Assignment(self.state.job_shape, self.state.task_node, self.state.task_device).copy()
+
+    def worth(self) -> Worth:
+        totals = self.state.totals.tolist()
+        packing = totals[USABLE] + WHOLENESS_WEIGHT * totals[WHOLENESS]
+        tidiness = packing - SPREAD_WEIGHT * totals[SPREAD] - LATENESS_WEIGHT * totals[LATENESS]
+        objective = -totals[COST] if self.problem.minimises_cost else totals[GOODPUT]
+        return Worth(np.append(self.state.admitted, (totals[WAITED], objective, tidiness)), totals[GOODPUT])
+
+    def survey(self, jobs: Ints, table: Ints) -> None:
+        surveying.survey_jobs(self.state, jobs, table)
+
+    def device_numbers(self, tasks: Ints, wanted: Ints) -> Ints:
+        """The `wanted` devices of each of some placed tasks, one after another."""
+        numbers = np.empty(starts(wanted)[-1], np.int64)
+        numbering.number_devices(self.state, tasks, wanted, np.zeros(self.problem.tree.node_count, np.int64), numbers)
+        return numbers

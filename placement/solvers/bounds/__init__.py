@@ -1,0 +1,1 @@
+"""Proofs of how good any answer could be."""

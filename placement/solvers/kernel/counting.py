@@ -1,0 +1,182 @@
+"""The count tree: how many of a part's tasks each domain holds, and the best domain that holds them all.
+
+Counts are cached by part and recomputed only below vertices that changed, so a run of equal jobs costs one path each.
+For one part they are exact: a domain can take any multiple of its unit up to its `room`.
+"""
+
+from typing import Any
+
+from placement.problem.assignment import NONE
+from placement.problem.shapes import UNLIMITED
+from placement.solvers.kernel.basics import random_below, sort_by, uniform
+from placement.solvers.kernel.compiling import kernel, leaf
+from placement.solvers.kernel.devices import is_eligible, slots
+from placement.solvers.kernel.packing import packing_loss
+from placement.solvers.kernel.state import State
+
+# A spot's misfit orders it by level, then by the children that it needs, then by the room that it would leave.
+_PER_LEVEL = 1e9
+_PER_CHILD = 1.0
+_SAME_PRICE = 1e-9
+
+
+@leaf
+def cached(s: State, part: int, vertex: int) -> Any:
+    return s.counts[part & s.slot_mask, vertex]
+
+
+@leaf
+def _stamp(s: State, part: int, vertex: int) -> int:
+    return int(s.version[vertex] * len(s.part_count) + part)
+
+
+@leaf
+def _squash(value: float) -> float:
+    """Into (0, 1), keeping order."""
+    return 0.5 + 0.5 * value / (1 + abs(value))
+
+
+@leaf
+def _allowed(s: State, part: int, level: int, room: int) -> int:
+    room, unit = min(room, s.part_most[part, level]), s.part_unit[part, level]
+    return room if unit == 1 else int(room - room % unit)
+
+
+@leaf
+def _count_node(s: State, part: int, node: int) -> None:
+    count, need = cached(s, part, node), s.part_count[part]
+    count.stamp, count.room, count.spot = _stamp(s, part, node), 0, NONE
+    if not is_eligible(s, part, node):
+        return
+    room = slots(s, part, node, need + s.outlook)
+    if s.scatter and room > 0:
+        room = random_below(s, min(room, need) + 1)
+    count.room = room = _allowed(s, part, s.node_level, room)
+    if room == 0:
+        return
+    tasks = min(room, need)
+    count.price = s.node_cost[node] * s.cost_scale / room if s.thrifty and not s.node_paid[node] else 0.0
+    count.misfit = _squash(packing_loss(s, node, part, tasks) + (s.noise * uniform(s) if s.noise > 0 else 0.0))
+    if room >= need:
+        count.spot, count.spot_price, count.spot_misfit = node, count.price * need, count.misfit
+
+
+@leaf
+def _offer_spot(count: Any, spot: int, price: float, misfit: float) -> None:
+    if (
+        count.spot == NONE
+        or price < count.spot_price - _SAME_PRICE
+        or (price <= count.spot_price + _SAME_PRICE and misfit < count.spot_misfit)
+    ):
+        count.spot, count.spot_price, count.spot_misfit = spot, price, misfit
+
+
+@kernel
+def _count_above(s: State, part: int, vertex: int) -> None:
+    """Sums up a vertex whose children are current."""
+    count, need = cached(s, part, vertex), s.part_count[part]
+    count.stamp, count.spot, count.price, count.misfit = _stamp(s, part, vertex), NONE, 1.0, 1.0
+    room, widest, narrowest = 0, 0, UNLIMITED
+    child = s.view_child[vertex]
+    while child != NONE:
+        below = cached(s, part, child)
+        if below.room > 0:
+            room += below.room
+            widest = max(widest, below.widest if child > s.root else below.room)
+            narrowest = min(narrowest, 0 if child > s.root else below.room)
+            count.price, count.misfit = min(count.price, below.price), min(count.misfit, below.misfit)
+            if below.spot != NONE:
+                _offer_spot(count, below.spot, below.spot_price, below.spot_misfit)
+        child = s.view_sibling[child]
+    count.room, count.widest = min(room, UNLIMITED), widest
+    if vertex > s.root:
+        return
+    level = s.domain_level[vertex]
+    count.room = room = _allowed(s, part, level, room)
+    settled = count.spot != NONE and count.spot_price <= count.price * need + _SAME_PRICE
+    if room < need or level < s.part_within[part] or settled:
+        return
+    children, price = -(-need // widest), 0.0
+    if s.thrifty or (narrowest < widest and vertex != s.root):
+        children = choose_children(s, part, vertex, need)
+        for index in range(children):
+            price += cached(s, part, s.pick_child[index]).price * s.pick_tasks[index]
+    left = (room - need) / (room + need) + (s.noise * uniform(s) if s.noise > 0 else 0.0)
+    _offer_spot(count, vertex, price, _PER_LEVEL * (s.node_level - level) + _PER_CHILD * children + left)
+
+
+@kernel
+def recount(s: State, part: int, top: int) -> int:
+    """Brings the part's counts at and below `top` up to date, and returns the room there."""
+    if cached(s, part, top).stamp != _stamp(s, part, top):
+        nodes = len(s.listed_as)
+        s.pending[0], done, found = top, 0, 1
+        if top < nodes:
+            _count_node(s, part, top)
+            found = 0
+        while done < found:
+            child = s.view_child[s.pending[done]]
+            done += 1
+            while child != NONE:
+                s.work += 1
+                if cached(s, part, child).stamp != _stamp(s, part, child):
+                    if child < nodes:
+                        _count_node(s, part, child)
+                    else:
+                        s.pending[found] = child
+                        found += 1
+                child = s.view_sibling[child]
+        for index in range(found - 1, -1, -1):
+            _count_above(s, part, s.pending[index])
+    return int(cached(s, part, top).room)
+
+
+@leaf
+def _gather(s: State, part: int, domain: int, need: int) -> int:
+    """Lists the children that have room, looking through groups until those found are as good as any."""
+    whole, found, best_room = cached(s, part, domain), 0, 0
+    vertex = s.view_child[domain]
+    while vertex != NONE and (vertex <= s.root or best_room < need):
+        child = s.view_child[vertex] if vertex > s.root and cached(s, part, vertex).room > 0 else vertex
+        while child != NONE:
+            count = cached(s, part, child)
+            if count.room > 0:
+                s.pick_child[found], s.pick_key[found] = child, count.room + count.misfit
+                if s.thrifty:
+                    s.pick_key[found] = count.price + _SAME_PRICE * (count.misfit - min(count.room, need))
+                if (count.price <= whole.price) if s.thrifty else (count.room == whole.widest):
+                    best_room += count.room
+                found += 1
+            child = s.view_sibling[child] if child != vertex else NONE
+        vertex = s.view_sibling[vertex]
+    return found
+
+
+@kernel
+def choose_children(s: State, part: int, domain: int, need: int) -> int:
+    """Splits `need` tasks among a counted domain's children, into `pick_child` and `pick_tasks`; returns how many.
+
+    It takes as few children as can hold them and, of those, the smallest that will do, so large ones stay whole.
+    When thrifty it takes the cheapest.
+    """
+    found = _gather(s, part, domain, need)
+    sort_by(s.pick_key, s.pick_child, found)
+    # `rest` is the room of the largest children, which stand behind the picks still to make after the next one.
+    rest, largest = 0, found - 1
+    while not s.thrifty and rest + cached(s, part, s.pick_child[largest]).room < need:
+        rest += cached(s, part, s.pick_child[largest]).room
+        largest -= 1
+    picked = 0
+    for index in range(found):
+        child = s.pick_child[index]
+        room = cached(s, part, child).room
+        if s.thrifty or room + rest >= need:
+            s.pick_child[picked], s.pick_tasks[picked] = child, min(room, need)
+            need -= room
+            picked += 1
+            if need <= 0:
+                break
+            largest += 1
+            if not s.thrifty:
+                rest -= cached(s, part, s.pick_child[largest]).room
+    return picked

@@ -1,0 +1,80 @@
+"""Fit, take and release inside one node."""
+
+from placement.models.resolved import WHOLE
+from placement.problem.assignment import NONE
+from placement.problem.nodes import GPUS
+from placement.problem.shapes import UNLIMITED
+from placement.solvers.kernel.basics import link, unlink
+from placement.solvers.kernel.compiling import kernel, leaf
+from placement.solvers.kernel.state import State
+
+
+@leaf
+def is_eligible(s: State, part: int, node: int) -> bool:
+    return bool(s.eligible[s.part_eligible[part], node >> 3] >> (node & 7) & 1)
+
+
+@leaf
+def slots(s: State, part: int, node: int, enough: int) -> int:
+    """How many of the part's tasks the node's free resources hold, counting no further than `enough`."""
+    count = min(enough, UNLIMITED)
+    for resource in range(s.free.shape[1]):
+        demand, free = s.part_demand[part, resource], s.free[node, resource]
+        if demand > free:
+            return 0
+        if count > 1 and demand > 0:
+            count = min(count, free // demand)
+    share = s.part_share[part]
+    if share == 0:
+        return count
+    shares = s.free[node, GPUS] * (WHOLE // share)
+    if shares < count:
+        for device in range(s.device_start[node], s.device_start[node + 1]):
+            if share <= s.device_free[device] < WHOLE:
+                shares += s.device_free[device] // share
+    return int(min(count, shares))
+
+
+@leaf
+def best_device(s: State, node: int, share: int) -> int:
+    """The device on which `share` destroys the least value. Whole tasks are only counted, so any untouched one may be
+    opened while the count is positive."""
+    best, least = NONE, 1e300
+    may_open = s.free[node, GPUS] > 0
+    for device in range(s.device_start[node], s.device_start[node + 1]):
+        left = s.device_free[device]
+        if left >= share and (may_open or left < WHOLE):
+            loss = s.remainder_value[left] - s.remainder_value[left - share]
+            if loss < least:
+                best, least = device, loss
+    return best
+
+
+@leaf
+def _change_share(s: State, node: int, device: int, change: int) -> None:
+    before = s.device_free[device]
+    after = s.device_free[device] = before + change
+    opened = int(before == WHOLE) - int(after == WHOLE)
+    s.free[node, GPUS] -= opened
+    s.node_remainders[node] += s.remainder_value[after] - s.remainder_value[before] + opened * s.remainder_value[WHOLE]
+
+
+@kernel
+def take(s: State, part: int, task: int) -> None:
+    """Takes the resources for a task whose node and device are set."""
+    node = s.task_node[task]
+    for resource in range(s.free.shape[1]):
+        s.free[node, resource] -= s.part_demand[part, resource]
+    if s.part_share[part] > 0:
+        _change_share(s, node, s.task_device[task], -s.part_share[part])
+    link(s.node_head, s.task_next, s.task_previous, node, task)
+
+
+@kernel
+def release(s: State, part: int, task: int) -> None:
+    node = s.task_node[task]
+    for resource in range(s.free.shape[1]):
+        s.free[node, resource] += s.part_demand[part, resource]
+    if s.part_share[part] > 0:
+        _change_share(s, node, s.task_device[task], s.part_share[part])
+    unlink(s.node_head, s.task_next, s.task_previous, node, task)

@@ -1,0 +1,72 @@
+"""Whole-cluster operations: set the state up, load an assignment, and fill it job by job."""
+
+from placement.models.resolved import WHOLE
+from placement.problem.arrays import Ints
+from placement.problem.assignment import NONE
+from placement.problem.shapes import UNLIMITED
+from placement.solvers.kernel.compiling import entry, kernel
+from placement.solvers.kernel.packing import node_changed
+from placement.solvers.kernel.placing import account, lift, place, put
+from placement.solvers.kernel.pricing import attach, detach, reprice
+from placement.solvers.kernel.state import State
+
+
+@kernel
+def open_everything(s: State, thrifty: bool) -> None:
+    s.clock += 1
+    for vertex in range(len(s.holder)):
+        s.view_child[vertex], s.view_sibling[vertex] = s.first_child[vertex], s.next_sibling[vertex]
+        s.version[vertex] = s.clock
+    s.slot_mask = s.counts.shape[0] - 1
+    s.thrifty, s.outlook, s.noise, s.scatter = thrifty, UNLIMITED if thrifty else 0, 0.0, False
+
+
+@entry
+def load(s: State, shape: Ints, node: Ints, device: Ints, pricing: bool) -> None:
+    """Makes the state that of an assignment, and works out every total afresh under the current prices."""
+    for job in range(len(s.job_form)):
+        detach(s, job)
+        if s.job_shape[job] != NONE and not s.job_running[job]:
+            lift(s, job)
+        s.job_goodput[job] = 0.0
+    for index in range(len(s.totals)):
+        s.totals[index] = 0.0
+    for tier in range(len(s.admitted)):
+        s.admitted[tier] = 0.0
+    for domain in range(len(s.parent)):
+        s.domain_idle[domain] = 0
+    for each in range(len(s.listed_as)):
+        s.node_paid[each] = s.node_idle[each] = False
+        s.node_usable[each] = s.node_wholeness[each] = s.node_remainders[each] = 0.0
+        for slot in range(s.device_start[each], s.device_start[each + 1]):
+            if s.device_free[slot] < WHOLE:
+                s.node_remainders[each] += s.remainder_value[s.device_free[slot]]
+        node_changed(s, each)
+
+    s.pricing = pricing
+    for job in range(len(s.job_form)):
+        if s.job_running[job]:
+            account(s, job, 1)
+        elif shape[job] != NONE:
+            for task in range(s.task_start[job], s.task_start[job + 1]):
+                s.task_node[task], s.task_device[task] = node[task], device[task]
+            put(s, job, shape[job])
+        if pricing and shape[job] != NONE:
+            attach(s, job)
+    reprice(s)
+
+
+@entry
+def fill(s: State, order: Ints, thrifty: bool) -> None:
+    """Starts each waiting job of `order` that has a place."""
+    open_everything(s, thrifty)
+    refused = NONE
+    for job in order:
+        # Room only shrinks, so a job like the one just refused needs no look.
+        if s.job_shape[job] != NONE or s.job_form[job] == refused:
+            continue
+        if not place(s, job):
+            refused = s.job_form[job]
+        elif s.pricing:
+            attach(s, job)
+    reprice(s)

@@ -1,0 +1,141 @@
+"""One ruin-and-recreate move: make it, price it, undo it."""
+
+from placement.problem.assignment import NONE
+from placement.problem.shapes import UNLIMITED
+from placement.solvers.kernel.basics import random_below, sort_by, uniform
+from placement.solvers.kernel.compiling import kernel, leaf
+from placement.solvers.kernel.placing import ideal_goodput, lift, place, put
+from placement.solvers.kernel.pricing import attach, detach, reprice
+from placement.solvers.kernel.ruining import begin_move, force_in, ruin_around, touch
+from placement.solvers.kernel.state import State
+
+# What a stage of the search improves, in the order in which answers are compared.
+ADMISSION, SENIORITY, GOODPUT_STAGE, COST_STAGE, TIDINESS = range(5)
+
+
+@leaf
+def _shortfall(s: State, job: int) -> float:
+    """How much a placed job might gain, in the stage's terms."""
+    if s.stage == GOODPUT_STAGE:
+        return ideal_goodput(s, job, s.node_model[s.task_node[s.task_start[job]]]) - float(s.job_goodput[job])
+    if s.stage == TIDINESS:
+        return float(s.job_spread[job] / s.form_tasks[s.job_form[job]])
+    return float(s.node_wholeness[s.task_node[s.task_start[job]]])
+
+
+@kernel
+def _draw_placed(s: State) -> int:
+    best = s.queue[random_below(s, s.placed_count)]
+    for _ in range(random_below(s, 3)):
+        job = s.queue[random_below(s, s.placed_count)]
+        if _shortfall(s, job) > _shortfall(s, best):
+            best = job
+    return int(best)
+
+
+@kernel
+def _draw_waiting(s: State) -> int:
+    waiting = s.queue_length - s.placed_count
+    best = s.queue[s.placed_count + random_below(s, waiting)]
+    for _ in range(2):
+        job = s.queue[s.placed_count + random_below(s, waiting)]
+        if s.stage == ADMISSION:
+            better = s.job_tier[job] > s.job_tier[best]
+        else:
+            better = s.job_waited[job] * s.job_admitted[best] > s.job_waited[best] * s.job_admitted[job]
+        if better:
+            best = job
+    return int(best)
+
+
+@kernel
+def _order_touched(s: State) -> None:
+    """By tier, then by one of a few rules, with noise."""
+    rule, noise = uniform(s), uniform(s) * s.knob[1]
+    for index in range(s.touched_count):
+        job = s.touched[index]
+        size = s.job_admitted[job]
+        if rule < s.knob[2]:
+            urgency = 1.0
+        elif s.stage == SENIORITY and rule < 0.7:
+            urgency = s.job_waited[job] / size
+        elif rule < s.knob[3]:
+            urgency = size / s.form_tasks[s.job_form[job]]
+        else:
+            urgency = size
+        urgency *= 1 + (noise + 1e-6) * uniform(s)
+        s.touched_key[index] = s.job_tier[job] + 1 / (2 + urgency)
+    sort_by(s.touched_key, s.touched, s.touched_count)
+
+
+@kernel
+def make_move(s: State, affordable: float) -> bool:
+    """Changes the placement, leaving the links alone. Gives up once it must lose more admission than `affordable`."""
+    begin_move(s)
+    s.thrifty = s.stage >= COST_STAGE and s.paying and uniform(s) < 0.9
+    s.outlook = UNLIMITED if s.thrifty and uniform(s) < 0.5 else 0
+    s.noise = s.knob[4] * uniform(s) if uniform(s) < s.knob[5] else 0.0
+    s.scatter = uniform(s) < s.knob[6]
+
+    waiting = s.queue_length - s.placed_count
+    seeking = waiting > 0 and (s.placed_count == 0 or uniform(s) < (s.knob[7] if s.stage <= SENIORITY else 0.25))
+    seed = _draw_waiting(s) if seeking else _draw_placed(s)
+    touch(s, seed)
+    if uniform(s) < s.knob[8] and not force_in(s, seed):
+        return False
+    ruin_around(s, seed)
+    for _ in range(min(waiting, random_below(s, int(s.knob[9])))):
+        touch(s, _draw_waiting(s))
+
+    _order_touched(s)
+    spare = affordable
+    for index in range(s.touched_count):
+        job = s.touched[index]
+        if s.before_shape[job] == NONE:
+            spare += s.job_admitted[job]
+    for index in range(s.touched_count):
+        job = s.touched[index]
+        if s.job_shape[job] == NONE and not place(s, job):
+            spare -= s.job_admitted[job]
+            if spare < 0:
+                return False
+    return True
+
+
+@kernel
+def keep_changed(s: State) -> None:
+    """Drops from the move the jobs that ended where they began."""
+    kept = 0
+    for index in range(s.touched_count):
+        job = s.touched[index]
+        changed = s.job_shape[job] != s.before_shape[job]
+        if not changed and s.job_shape[job] != NONE:
+            for task in range(s.task_start[job], s.task_start[job + 1]):
+                changed |= s.task_node[task] != s.before_node[task] or s.task_device[task] != s.before_device[task]
+        s.touched[kept] = job
+        kept += changed
+    s.touched_count = kept
+
+
+@kernel
+def price_move(s: State) -> None:
+    """Brings the links in line with where the touched jobs are now."""
+    for index in range(s.touched_count):
+        job = s.touched[index]
+        detach(s, job)
+        if s.job_shape[job] != NONE:
+            attach(s, job)
+    reprice(s)
+
+
+@kernel
+def undo_move(s: State) -> None:
+    for index in range(s.touched_count):
+        if s.job_shape[s.touched[index]] != NONE:
+            lift(s, s.touched[index])
+    for index in range(s.touched_count):
+        job = s.touched[index]
+        if s.before_shape[job] != NONE:
+            for task in range(s.task_start[job], s.task_start[job + 1]):
+                s.task_node[task], s.task_device[task] = s.before_node[task], s.before_device[task]
+            put(s, job, s.before_shape[job])

@@ -1,0 +1,203 @@
+"""Finds a place for one job in the open view, and puts jobs on and off their nodes."""
+
+from placement.problem.assignment import NONE
+from placement.problem.eligibility import ANY_MODEL
+from placement.solvers.kernel.basics import random_below, sort_by, uniform
+from placement.solvers.kernel.compiling import kernel, leaf
+from placement.solvers.kernel.counting import cached, choose_children, recount
+from placement.solvers.kernel.devices import best_device, release, take
+from placement.solvers.kernel.packing import node_changed
+from placement.solvers.kernel.pricing import inside_s
+from placement.solvers.kernel.state import LATENESS, WAITED, State
+
+_TRIES_FOR_LOCALITY = 6
+_ROLE_ORDERS = 3
+
+
+@kernel
+def _apply_role(s: State, job: int, role: int, taking: bool) -> None:
+    part = s.role_part[role]
+    first = s.task_start[job] + s.role_offset[role]
+    last = first + s.part_count[part] - 1
+    for task in range(first, last + 1):
+        if taking:
+            take(s, part, task)
+        else:
+            release(s, part, task)
+        if task == last or s.task_node[task + 1] != s.task_node[task]:
+            node_changed(s, s.task_node[task])
+    s.work += s.part_count[part]
+
+
+@leaf
+def account(s: State, job: int, sign: int) -> None:
+    s.admitted[s.job_tier[job]] += sign * s.job_admitted[job]
+    s.totals[WAITED] += sign * s.job_waited[job]
+    s.totals[LATENESS] += sign * s.job_admitted[job] * job / len(s.job_form)
+
+
+@kernel
+def put(s: State, job: int, shape: int) -> None:
+    """Starts a job on the nodes and devices that its tasks already name."""
+    for role in range(s.shape_roles[shape], s.shape_roles[shape + 1]):
+        _apply_role(s, job, role, True)
+    s.job_shape[job] = shape
+    account(s, job, 1)
+
+
+@kernel
+def lift(s: State, job: int) -> None:
+    """Frees a placed job's resources. Its tasks still name their nodes."""
+    shape = s.job_shape[job]
+    for role in range(s.shape_roles[shape], s.shape_roles[shape + 1]):
+        _apply_role(s, job, role, False)
+    s.job_shape[job] = NONE
+    account(s, job, -1)
+
+
+@kernel
+def _descend(s: State, job: int, role: int, spot: int) -> None:
+    """Splits a role down from a counted domain to nodes, and takes them. Its ranks stay contiguous at every level."""
+    part = s.role_part[role]
+    task = s.task_start[job] + s.role_offset[role]
+    s.descent[0, 0], s.descent[0, 1] = spot, s.part_count[part]
+    done, found = 0, 1
+    while done < found:
+        domain, tasks = s.descent[done, 0], s.descent[done, 1]
+        done += 1
+        if domain >= len(s.listed_as):
+            for index in range(choose_children(s, part, domain, tasks)):
+                s.descent[found, 0], s.descent[found, 1] = s.pick_child[index], s.pick_tasks[index]
+                found += 1
+            continue
+        for _ in range(tasks):
+            s.task_node[task] = domain
+            s.task_device[task] = best_device(s, domain, s.part_share[part]) if s.part_share[part] > 0 else NONE
+            take(s, part, task)
+            task += 1
+        node_changed(s, domain)
+    s.work += s.part_count[part]
+
+
+@kernel
+def _place_roles(s: State, job: int, shape: int, domain: int) -> bool:
+    """Places the roles inside a domain one after another, each as near to the first as it fits."""
+    first, roles = s.shape_roles[shape], s.shape_roles[shape + 1] - s.shape_roles[shape]
+    shift = random_below(s, roles) if s.scatter else 0
+    for lead in range(shift, shift + min(roles, _ROLE_ORDERS)):
+        placed = 0
+        while placed < roles:
+            role = first + (lead + placed) % roles
+            part, near = s.role_part[role], domain
+            if placed > 0 and not (s.thrifty or s.scatter):
+                near = s.task_node[s.task_start[job] + s.role_offset[first + lead % roles]]
+            while recount(s, part, near) < s.part_count[part] and near != domain:
+                near = s.parent[near]
+            if cached(s, part, near).spot == NONE:
+                break
+            _descend(s, job, role, cached(s, part, near).spot)
+            placed += 1
+        if placed == roles:
+            return True
+        for index in range(placed):
+            _apply_role(s, job, first + (lead + index) % roles, False)
+    return False
+
+
+@kernel
+def holds_each_role(s: State, shape: int, vertex: int) -> bool:
+    for role in range(s.shape_roles[shape], s.shape_roles[shape + 1]):
+        if recount(s, s.role_part[role], vertex) < s.part_count[s.role_part[role]]:
+            return False
+    return True
+
+
+@kernel
+def _place_at_level(s: State, job: int, shape: int, level: int, favourite: int, tries: int) -> bool:
+    """Tries the favourite, then up to `tries` of the level's other domains that hold each role on its own."""
+    if holds_each_role(s, shape, favourite) and _place_roles(s, job, shape, favourite):
+        return True
+    s.candidates[0], stacked = s.root, 1
+    while stacked > 0 and tries > 0:
+        stacked -= 1
+        vertex = s.candidates[stacked]
+        if vertex == favourite or not holds_each_role(s, shape, vertex):
+            continue
+        if vertex <= s.root and s.domain_level[vertex] == level:
+            if _place_roles(s, job, shape, vertex):
+                return True
+            tries -= 1
+            continue
+        child = s.view_child[vertex]
+        while child != NONE:
+            s.candidates[stacked] = child
+            stacked += 1
+            child = s.view_sibling[child]
+    return False
+
+
+@kernel
+def place_shape(s: State, job: int, shape: int) -> bool:
+    """Starts a job in the narrowest domain found. With one role, it fails only if there is no place in the view."""
+    role = s.shape_roles[shape]
+    part = s.role_part[role]
+    recount(s, part, s.root)
+    spot = cached(s, part, s.root).spot
+    if spot == NONE:
+        return False
+    if s.shape_roles[shape + 1] == role + 1:
+        _descend(s, job, role, spot)
+    else:
+        within = s.part_within[part]
+        level = within if s.thrifty or s.scatter else s.domain_level[spot]
+        while True:
+            tries = len(s.parent) if level == within else _TRIES_FOR_LOCALITY
+            if _place_at_level(s, job, shape, level, s.domain_of[s.domain_first[spot], level], tries):
+                break
+            if level == within:
+                return False
+            level -= 1
+    s.job_shape[job] = shape
+    account(s, job, 1)
+    return True
+
+
+@leaf
+def ideal_goodput(s: State, job: int, model: int) -> float:
+    """On a model, with no uplink in the way."""
+    profile = s.job_profile[job]
+    if profile < 0:
+        return float(s.job_worth[job])
+    compute_s = s.profile_compute_s[profile]
+    return float(s.job_worth[job] * compute_s / (compute_s / s.profile_speed[profile, model] + inside_s(s, job)))
+
+
+@kernel
+def place(s: State, job: int) -> bool:
+    """Starts a job in its best shape that has a place: by goodput less the model's price, then by how well it fits."""
+    form = s.job_form[job]
+    first, end = s.form_shapes[form], s.form_shapes[form + 1]
+    if end == first + 1:
+        return place_shape(s, job, first)
+    found = 0
+    for shape in range(first, end):
+        part, model = s.role_part[s.shape_roles[shape]], s.shape_model[shape]
+        recount(s, part, s.root)
+        count = cached(s, part, s.root)
+        if count.spot == NONE:
+            continue
+        key = count.spot_misfit * 1e-12
+        if s.thrifty:
+            key += count.spot_price
+        elif model != ANY_MODEL:
+            gain = ideal_goodput(s, job, model) / s.form_gpus[form] - s.model_price[model] if s.form_gpus[form] else 0.0
+            key -= gain
+        elif not s.scatter:
+            key += 1e300  # mixing is the last resort
+        s.shape_order[found], s.shape_key[found] = shape, uniform(s) if s.noise > uniform(s) else key
+        found += 1
+    sort_by(s.shape_key, s.shape_order, found)
+    for index in range(found):
+        if place_shape(s, job, s.shape_order[index]):
+            return True
+    return False

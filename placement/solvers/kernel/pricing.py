@@ -1,0 +1,120 @@
+"""Step times and goodput under contention, and each job's spread, updated only where a change reaches."""
+
+from placement.problem.assignment import NONE
+from placement.solvers.kernel.basics import link, unlink
+from placement.solvers.kernel.compiling import kernel, leaf
+from placement.solvers.kernel.state import GOODPUT, SPREAD, State
+from placement.solvers.kernel.traffic import bytes_sent, collect, tally
+
+ALWAYS_BUSY = 1 << 40
+"""Busy shares are integers, so that taking a flow off a link undoes putting it on exactly."""
+_PREFERRED_PULL = 100.0
+
+
+@leaf
+def _shared_s(s: State, flow: int) -> float:
+    others = s.link_busy[s.flow_link[flow]] - s.flow_busy[flow]
+    return float(s.flow_alone_s[flow] * (1 + s.contention * others * (1 / ALWAYS_BUSY)))
+
+
+@leaf
+def _outdate(s: State, job: int) -> None:
+    if not s.job_stale[job]:
+        s.job_stale[job] = True
+        s.stale_jobs[s.stale_count] = job
+        s.stale_count += 1
+
+
+@leaf
+def inside_s(s: State, job: int) -> float:
+    return bytes_sent(s, job, 1, 1, 0, 1) * s.gpu_s_per_byte
+
+
+@kernel
+def _slowest_speed(s: State, job: int) -> float:
+    shape, slowest = s.job_shape[job], 1e300
+    for role in range(s.shape_roles[shape], s.shape_roles[shape + 1]):
+        part = s.role_part[role]
+        first = s.task_start[job] + s.role_offset[role]
+        if s.part_devices[part] > 0:
+            for task in range(first, first + s.part_count[part]):
+                slowest = min(slowest, s.profile_speed[s.job_profile[job], s.node_model[s.task_node[task]]])
+    return slowest
+
+
+@kernel
+def _add_flow(s: State, job: int, domain: int, alone_s: float) -> None:
+    flow = s.flow_end[job]
+    s.flow_end[job] += 1
+    busy = 1.0 if s.equal_sharing else min(1.0, alone_s / s.job_compute_s[job])
+    s.flow_link[flow], s.flow_alone_s[flow], s.flow_busy[flow] = domain, alone_s, int(busy * ALWAYS_BUSY)
+    s.link_busy[domain] += s.flow_busy[flow]
+    other = s.link_head[domain]
+    while other != NONE:
+        if _shared_s(s, other) > s.job_delay_s[s.flow_job[other]]:
+            _outdate(s, s.flow_job[other])
+        other = s.flow_next[other]
+    link(s.link_head, s.flow_next, s.flow_previous, domain, flow)
+
+
+@kernel
+def attach(s: State, job: int) -> None:
+    """Puts a placed job's traffic on the links. Goodput is right again after `reprice`."""
+    form, profile = s.job_form[job], s.job_profile[job]
+    if profile >= 0:
+        s.job_compute_s[job] = s.profile_compute_s[profile] / _slowest_speed(s, job)
+        s.job_inside_s[job] = inside_s(s, job)
+    spread = 0.0
+    for level in range(1, s.node_level + 1):
+        if s.form_tasks[form] == 1:
+            s.job_spans[job, level] = 1
+            continue
+        s.job_spans[job, level] = spanned = tally(s, job, level)
+        spread += (spanned - 1) * (_PREFERRED_PULL if level == s.form_prefer[form] else 1 + s.node_level - level)
+        for index in range(spanned):
+            domain = s.reached[index]
+            alone_s = collect(s, job, domain) * s.link_s_per_byte[domain]
+            if alone_s > 0:
+                _add_flow(s, job, domain, alone_s)
+    s.work += s.form_tasks[form]
+    s.job_spread[job] = 0.0 if s.job_running[job] else spread
+    s.totals[SPREAD] += s.job_spread[job]
+    _outdate(s, job)
+
+
+@kernel
+def detach(s: State, job: int) -> None:
+    """Takes off whatever `attach` last put on."""
+    for flow in range(s.flow_start[job], s.flow_end[job]):
+        domain = s.flow_link[flow]
+        unlink(s.link_head, s.flow_next, s.flow_previous, domain, flow)
+        s.link_busy[domain] -= s.flow_busy[flow]
+        other = s.link_head[domain]
+        while other != NONE:
+            if s.job_bottleneck[s.flow_job[other]] == domain:
+                _outdate(s, s.flow_job[other])
+            other = s.flow_next[other]
+    s.flow_end[job] = s.flow_start[job]
+    s.totals[SPREAD] -= s.job_spread[job]
+    s.job_spread[job] = 0.0
+    _outdate(s, job)
+
+
+@kernel
+def reprice(s: State) -> None:
+    """Recomputes the jobs whose bottleneck may have changed."""
+    for index in range(s.stale_count):
+        job = s.stale_jobs[index]
+        s.job_stale[job] = False
+        goodput = s.job_worth[job] if s.job_shape[job] != NONE else 0.0
+        if s.job_shape[job] != NONE and s.job_profile[job] >= 0:
+            delay_s, bottleneck = s.job_inside_s[job], NONE
+            for flow in range(s.flow_start[job], s.flow_end[job]):
+                if _shared_s(s, flow) > delay_s:
+                    delay_s, bottleneck = _shared_s(s, flow), s.flow_link[flow]
+            s.job_delay_s[job], s.job_bottleneck[job] = delay_s, bottleneck
+            goodput *= s.profile_compute_s[s.job_profile[job]] / (s.job_compute_s[job] + delay_s)
+        s.totals[GOODPUT] += goodput - s.job_goodput[job]
+        s.job_goodput[job] = goodput
+    s.work += s.stale_count
+    s.stale_count = 0

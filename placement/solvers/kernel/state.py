@@ -1,0 +1,272 @@
+"""Everything that the kernels read and write."""
+
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from placement.problem import Problem
+from placement.problem.arrays import Bools, Floats, Ints, starts
+from placement.problem.assignment import NONE
+from placement.problem.jobs import Jobs
+from placement.problem.nodes import Nodes, Room
+from placement.problem.shapes import Shapes
+from placement.problem.tree import Tree
+from placement.solvers.kernel.grouping import Grouping, group
+from placement.solvers.kernel.sharing import share
+from placement.solvers.prices import Prices
+
+# The entries of `State.totals`.
+WAITED, GOODPUT, COST, SPREAD, USABLE, WHOLENESS, LATENESS = range(7)
+
+_COUNT = np.dtype(
+    [
+        ("stamp", "i8"),
+        ("room", "i8"),  # how many of the part's tasks fit below this vertex
+        ("widest", "i8"),  # the most that one child holds
+        ("price", "f8"),  # the least hourly cost that a task adds below it
+        ("spot", "i8"),  # the best domain below it that holds the whole part, or NONE
+        ("spot_price", "f8"),
+        ("spot_misfit", "f8"),
+        ("misfit", "f8"),  # in (0, 1): orders children that hold as many tasks
+    ]
+)
+_COUNT_CACHE_BYTES = 32 << 20
+KNOB = np.array([8, 1.0, 0.2, 0.5, 0.3, 0.3, 0.03, 0.7, 0.6, 5, 0.05, 0, 0, 0, 0, 0, 0, 0, 0, 0])
+
+
+class Ledger:
+    """Where the jobs are, and what that is worth. `free` and `device_free` are those of `Room`, kept current."""
+
+    job_shape: Ints
+    task_node: Ints
+    task_device: Ints
+    task_job: Ints
+    node_head: Ints
+    task_next: Ints
+    task_previous: Ints
+    """Lists of the tasks started on each node."""
+    admitted: Floats
+    """By tier."""
+    totals: Floats
+    node_paid: Bools
+    node_idle: Bools
+    node_remainders: Floats
+    """The value of what is left on its shared devices."""
+    node_usable: Floats
+    node_wholeness: Floats
+    node_whole_gpus: Ints
+    domain_idle: Ints
+    domain_whole_gpus: Ints
+    level_weight: Floats
+    """1 / the nodes of the level's largest domain."""
+    resource_scale: Floats
+    """1 / the greatest capacity."""
+    cost_scale: float
+
+
+class Links:
+    """A flow is one job's traffic over one uplink."""
+
+    pricing: bool
+    """Whether traffic and spread are kept current. Admission does without them."""
+    flow_start: Ints
+    flow_end: Ints
+    flow_job: Ints
+    flow_link: Ints
+    flow_alone_s: Floats
+    flow_busy: Ints
+    link_head: Ints
+    flow_next: Ints
+    flow_previous: Ints
+    link_busy: Ints
+    job_compute_s: Floats
+    job_inside_s: Floats
+    job_delay_s: Floats
+    job_bottleneck: Ints
+    job_goodput: Floats
+    job_spread: Floats
+    job_spans: Ints
+    """By job and level."""
+    job_stale: Bools
+    stale_jobs: Ints
+    stale_count: int
+    below: Ints
+    """Scratch, by domain: what one job has below it."""
+    reached: Ints
+
+
+class View:
+    """The part of the tree that placing looks at, and the counts cached on it."""
+
+    view_child: Ints
+    view_sibling: Ints
+    clock: int
+    version: Ints
+    """By vertex: the clock when anything below it last changed."""
+    counts: NDArray[Any]
+    """By slot and vertex. Parts share slots."""
+    slot_mask: int
+    thrifty: bool
+    """Whether cost comes before locality."""
+    outlook: int
+    """How many more tasks are assumed to share the cost of a node that is opened."""
+    noise: float
+    scatter: bool
+    random_state: NDArray[np.uint64]
+    work: int
+    pending: Ints
+    candidates: Ints
+    descent: Ints
+    pick_child: Ints
+    pick_tasks: Ints
+    pick_key: Floats
+    shape_order: Ints
+    shape_key: Floats
+
+
+class Search:
+    """The stage being annealed, the move in hand and the best assignment seen."""
+
+    stage: int
+    tier: int
+    guidance: float
+    paying: bool
+    """Whether the objective is cost."""
+    tolerance: float
+    objective_floor: float
+    knob: Floats
+    queue: Ints
+    """The jobs in play, the placed ones first."""
+    queue_place: Ints
+    queue_length: int
+    placed_count: int
+    form_home: Ints
+    """The narrowest level at which a form fits before any other job starts."""
+    move: int
+    vertex_move: Ints
+    job_move: Ints
+    """The last move that opened a vertex, or touched a job."""
+    opened: Ints
+    opened_count: int
+    touched: Ints
+    touched_key: Floats
+    touched_count: int
+    before_shape: Ints
+    before_node: Ints
+    before_device: Ints
+    tier_change: Floats
+    best_shape: Ints
+    best_node: Ints
+    best_device: Ints
+    best_merit: float
+    job_strayed: Bools
+    strayed: Ints
+    strayed_count: int
+    """The jobs that are not where the best assignment has them."""
+
+
+class State(Tree, Grouping, Nodes, Room, Shapes, Jobs, Prices, Ledger, Links, View, Search):
+    """The type of a kernel's first argument. One flat struct keeps every array a single load away."""
+
+
+def create_state(problem: Problem, room: Room, prices: Prices) -> State:
+    grouping = group(problem.tree)
+    values: dict[str, object] = {}
+    for source in (problem.tree, grouping, problem.nodes, problem.shapes, problem.jobs):
+        values.update((name, value) for name, value in vars(source).items() if not isinstance(value, list))
+    for changing in (room, prices, problem.start):
+        values.update((name, array.copy()) for name, array in vars(changing).items())
+    values.update(_ledger(problem), **_links(problem), **_view(problem, grouping), **_search(problem))
+    return cast(State, share(values))
+
+
+def _each(names: str, shape: int | tuple[int, int], dtype: type) -> dict[str, object]:
+    return {name: np.zeros(shape, dtype) for name in names.split()}
+
+
+def _ledger(problem: Problem) -> dict[str, object]:
+    tree, jobs, nodes = problem.tree, problem.jobs, problem.nodes
+    sizes = tree.domain_end - tree.domain_first
+    return {
+        "task_job": np.repeat(np.arange(len(jobs.job_form)), np.diff(jobs.task_start)),
+        "node_head": np.full(tree.node_count, NONE),
+        **_each("task_next task_previous", jobs.task_start[-1], np.int64),
+        "admitted": np.zeros(len(jobs.priorities)),
+        "totals": np.zeros(LATENESS + 1),
+        **_each("node_paid node_idle", tree.node_count, np.bool_),
+        **_each("node_remainders node_usable node_wholeness", tree.node_count, np.float64),
+        "node_whole_gpus": np.zeros(tree.node_count, np.int64),
+        **_each("domain_idle domain_whole_gpus", len(sizes), np.int64),
+        "level_weight": 1 / np.maximum.reduceat(sizes, tree.level_first[::-1])[::-1],
+        "resource_scale": 1 / np.maximum(nodes.capacity.max(axis=0), 1),
+        "cost_scale": 1 / (float(nodes.node_cost.max()) or 1.0),
+    }
+
+
+def _links(problem: Problem) -> dict[str, object]:
+    tree, jobs = problem.tree, problem.jobs
+    count, domains = len(jobs.job_form), len(tree.parent)
+    links_by_level = np.bincount(tree.domain_level[tree.link_s_per_byte > 0])
+    most_flows = np.minimum.outer(np.diff(jobs.task_start), links_by_level).sum(axis=1) * (jobs.job_profile >= 0)
+    flow_start = starts(most_flows)
+    return {
+        "pricing": False,
+        "flow_start": flow_start,
+        "flow_end": flow_start[:-1].copy(),
+        "flow_job": np.repeat(np.arange(count), most_flows),
+        **_each("flow_link flow_busy flow_next flow_previous", flow_start[-1], np.int64),
+        "flow_alone_s": np.zeros(flow_start[-1]),
+        "link_head": np.full(domains, NONE),
+        **_each("link_busy reached", domains, np.int64),
+        **_each("job_compute_s job_inside_s job_delay_s job_goodput job_spread", count, np.float64),
+        **_each("job_bottleneck stale_jobs", count, np.int64),
+        "job_spans": np.zeros((count, tree.node_level + 1), np.int64),
+        "job_stale": np.zeros(count, np.bool_),
+        "stale_count": 0,
+        "below": np.zeros((domains, 6), np.int64),
+    }
+
+
+def _view(problem: Problem, grouping: Grouping) -> dict[str, object]:
+    vertices = len(grouping.holder)
+    slots = 64
+    while slots > 2 and (slots >= 2 * len(problem.shapes.part_count) or slots * vertices * 64 > _COUNT_CACHE_BYTES):
+        slots //= 2
+    return {
+        **_each("view_child view_sibling version pending candidates pick_child pick_tasks", vertices, np.int64),
+        "descent": np.zeros((vertices, 2), np.int64),
+        "pick_key": np.zeros(vertices),
+        "clock": 0,
+        "counts": np.zeros((slots, vertices), _COUNT),
+        "slot_mask": 0,
+        "thrifty": False,
+        "outlook": 0,
+        "noise": 0.0,
+        "scatter": False,
+        "random_state": np.ones(1, np.uint64),
+        "work": 0,
+        "shape_order": np.zeros(len(problem.nodes.models) + 1, np.int64),
+        "shape_key": np.zeros(len(problem.nodes.models) + 1),
+    }
+
+
+def _search(problem: Problem) -> dict[str, object]:
+    count, tasks = len(problem.jobs.job_form), problem.jobs.task_start[-1]
+    return {
+        **dict.fromkeys(
+            ["stage", "tier", "queue_length", "placed_count", "move", "opened_count", "touched_count", "strayed_count"],
+            0,
+        ),
+        **dict.fromkeys(("guidance", "objective_floor", "best_merit"), 0.0),
+        "paying": problem.minimises_cost,
+        "tolerance": float(problem.resolved.request.options.tolerance),
+        "knob": KNOB,
+        **_each("queue queue_place job_move touched before_shape best_shape strayed", count, np.int64),
+        **_each("before_node before_device best_node best_device", tasks, np.int64),
+        **_each("vertex_move opened", len(problem.tree.parent), np.int64),
+        "form_home": np.zeros(len(problem.shapes.form_gang), np.int64),
+        "touched_key": np.zeros(count),
+        "tier_change": np.zeros(len(problem.jobs.priorities)),
+        "job_strayed": np.zeros(count, np.bool_),
+    }

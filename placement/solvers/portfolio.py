@@ -1,0 +1,30 @@
+"""The solvers that a request can name, each a way to spend a budget on a run."""
+
+from collections.abc import Callable
+
+from placement.models.request import SolverName
+from placement.solvers.bounds.pooled import prove_pooled
+from placement.solvers.budget import Budget
+from placement.solvers.run import Run
+from placement.solvers.search import Search
+
+
+def best_fit(run: Run, _: Budget) -> None:
+    """A run starts with the best-fit answer, so only the bounds are left."""
+    prove_pooled(run)
+
+
+def search(run: Run, budget: Budget) -> None:
+    prove_pooled(run)
+    searcher = Search(run)
+    for term in range(len(run.bounds)):
+        if not run.is_proved(term):
+            later = not all(run.is_proved(other) for other in range(term + 1, len(run.bounds)))
+            searcher.improve(term, budget.share(0.7 if later and term < run.objective_term else 0.95))
+            prove_pooled(run)
+            if budget.exhausted():
+                return
+    searcher.tidy(budget)
+
+
+SOLVERS: dict[SolverName, Callable[[Run, Budget], None]] = {"auto": search, "best_fit": best_fit, "search": search}

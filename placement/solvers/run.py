@@ -1,0 +1,126 @@
+"""One solve in progress: the best assignment so far, and what has been proved about the rest."""
+
+from functools import cached_property
+
+import numpy as np
+
+from placement.problem import Problem
+from placement.problem.arrays import Ints
+from placement.problem.assignment import Assignment
+from placement.problem.nodes import empty_room
+from placement.solvers.board import Board
+from placement.solvers.kernel.surveying import RULED_OUT
+from placement.solvers.prices import plain_prices
+from placement.solvers.prospects import Prospects
+from placement.solvers.scores import Worth, reaches
+
+_CHEAP_SURVEY = 1_000_000
+
+
+class Run:
+    """Solvers `offer` assignments and `prove` bounds. It starts with the best-fit answer.
+
+    The *terms* are admission at each tier, then seniority (Σ size × `waited_s`), then the objective; greater is better.
+    `bounds[term]` holds for every valid answer that is at least as good as `best` on the terms before it. As `best` only
+    improves, a bound once proved stays true.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.options = problem.resolved.request.options
+        self.seniority_term = len(problem.jobs.priorities)
+        self.objective_term = self.seniority_term + 1
+        self.bounds = np.full(self.objective_term + 1, 1e300)
+        self.prices = plain_prices(problem)
+        self.board = Board(problem, self.prices)
+        self.prospects = Prospects(problem, self.prices, problem.start)
+        """Each job's chances before this answer's changes."""
+        self.board.load(problem.start)
+        self.start_worth = self.board.worth()
+        """Of the running jobs alone."""
+        self.board.fill(self.queue)
+        self.best, self.worth = self.board.assignment(), self.board.worth()
+        self._record = self.worth.objective
+        self._remaining: Prospects | None = None
+
+    @cached_property
+    def empty_prospects(self) -> Prospects:
+        """Each job's chances on the empty cluster."""
+        return Prospects(self.problem, self.prices, self.problem.start, empty_room(self.problem.nodes))
+
+    @property
+    def remaining_prospects(self) -> Prospects:
+        """The chances of the jobs that `best` leaves waiting, in the room that it leaves."""
+        if self._remaining is None or self._remaining.assignment is not self.best:
+            self._remaining = Prospects(self.problem, self.prices, self.best)
+        return self._remaining
+
+    def hopeful(self) -> Ints:
+        """The queue, less the jobs that could not start even alone."""
+        left = self.queue[~self.best.placed[self.queue]]
+        hopeless = left[self.prospects.outcomes(left) == RULED_OUT]
+        return self.queue[~np.isin(self.queue, hopeless)] if len(hopeless) else self.queue
+
+    @cached_property
+    def queue(self) -> Ints:
+        """The waiting jobs: by priority, then worth for their size, then largest first, then as listed."""
+        jobs, shapes = self.problem.jobs, self.problem.shapes
+        size = np.maximum(shapes.form_gpus, 1e-4)[jobs.job_form]
+        density = np.round(jobs.job_admitted / size, 9) * (size > 1e-4)
+        bulk = (shapes.part_demand / np.maximum(self.problem.nodes.capacity.max(axis=0), 1)).sum(axis=1)
+        task_bulk = bulk[shapes.role_part[shapes.shape_roles[shapes.form_shapes[:-1]]]][jobs.job_form]
+        within = shapes.form_within[jobs.job_form]
+        order = np.lexsort((-jobs.job_waited, -task_bulk, -within, -size, -density, jobs.job_tier))
+        return order[~jobs.job_running[order]]
+
+    @property
+    def objective_floor(self) -> float:
+        """The least objective that the small terms may leave."""
+        return self._record - self.options.tolerance * abs(self._record)
+
+    @cached_property
+    def home_levels(self) -> Ints:
+        """By form: the narrowest level at which it might fit in one domain."""
+        problem, forms = self.problem, self.problem.jobs.job_form[self.queue]
+        fewest = problem.fewest_by_size.copy()
+        if len(fewest) * problem.tree.node_count < _CHEAP_SURVEY:
+            fewest[forms] = np.maximum(fewest[forms], self.prospects.fewest(self.queue))
+        return np.maximum(np.count_nonzero(fewest == 1, axis=1) - 1, problem.shapes.form_within)
+
+    def value(self, term: int) -> float:
+        return float(self.worth.terms[term])
+
+    def is_met(self, term: int) -> bool:
+        """Whether the best answer reaches the term's bound."""
+        return reaches(self.value(term), self.bounds[term])
+
+    def is_proved(self, term: int) -> bool:
+        """Whether nothing is left to gain on a term. The small terms may since have spent some of the objective."""
+        return reaches(self._record, self.bounds[term]) if term == self.objective_term else self.is_met(term)
+
+    def prove(self, term: int, bound: float) -> None:
+        self.bounds[term] = min(self.bounds[term], bound)
+
+    def offer(self, assignment: Assignment) -> bool:
+        """Starts whatever else still fits, and keeps the result if it is the best so far."""
+        self.board.load(assignment)
+        self.board.fill(self.queue)
+        worth = self.board.worth()
+        if not self._improves(worth):
+            return False
+        self.best, self.worth = self.board.assignment(), worth
+        return True
+
+    def _improves(self, worth: Worth) -> bool:
+        if admission := worth.compare(self.worth, self.objective_term):
+            if admission > 0:
+                self._record = worth.objective
+            return admission > 0
+        self._record = max(self._record, worth.objective)
+        if not reaches(self.worth.objective, self.objective_floor):
+            return True
+        if not reaches(worth.objective, self.objective_floor):
+            return False
+        if reaches(self.worth.tidiness, worth.tidiness) and reaches(worth.tidiness, self.worth.tidiness):
+            return not reaches(self.worth.objective, worth.objective)
+        return worth.tidiness > self.worth.tidiness
