@@ -5,13 +5,11 @@ from itertools import chain, islice
 from placement.models.fleet import resolve_fleet
 from placement.models.gangs import resolve_gangs, resolve_profiles
 from placement.models.grouping import require_unique
-from placement.models.limits import MAX_RESOURCE_NAMES, require_at_most
+from placement.models.limits import MAX_RESOURCE_NAMES, MAX_WARNINGS, require_at_most
 from placement.models.load import LoadBuilder
 from placement.models.request import Request
 from placement.models.resolved import Resolved
 from placement.models.slips import SlipFinder
-
-MAX_WARNINGS = 20
 
 
 def resolve(request: Request) -> Resolved:

@@ -13,14 +13,13 @@ from placement.models.checker.scoring import score_of
 from placement.models.checker.topology import misplaced_ranks
 from placement.models.checker.traffic import step_times
 from placement.models.decoding import Source, read
+from placement.models.limits import MAX_VIOLATIONS
 from placement.models.request import Request
 from placement.models.resolved import Resolved
 from placement.models.resolving import resolve
 from placement.models.unsupported import refuse_changes, refuse_if_needed
 
-__all__ = ["MAX_VIOLATIONS", "check", "check_request"]
-
-MAX_VIOLATIONS = 100
+__all__ = ["check", "check_request"]
 
 
 def check(resolved: Resolved, answer: Answer | Proposal) -> Verdict:

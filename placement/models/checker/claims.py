@@ -1,9 +1,9 @@
 """Compares what an answer states about itself with what the checker worked out."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from placement.models.answer import OPTIMAL_GAP, Answer, Proposal, Score, Violation
+from placement.models.answer import OPTIMAL_GAP, Allocation, Answer, Proposal, ProposedAllocation, Score, Violation
 from placement.models.checker.layout import Layout
 from placement.models.wording import show
 
@@ -54,7 +54,8 @@ def _paired(stated: Score, found: Score, fields: tuple[str, ...]) -> Iterator[tu
 
 def _allocation_claims(layout: Layout, answer: Answer | Proposal, step_s: dict[int, float]) -> Iterator[Violation]:
     spans = dict(zip(layout.resolved.fleet.levels, layout.spans.tolist(), strict=True))
-    for job, allocation in enumerate(answer.allocations):
+    allocations: Sequence[Allocation | ProposedAllocation] = answer.allocations
+    for job, allocation in enumerate(allocations):
         if allocation.step_s is not None:
             found = step_s.get(layout.jobs[job])
             if found is None:

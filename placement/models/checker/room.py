@@ -1,7 +1,7 @@
 """Capacity: what is left of each node's resources and devices once the new tasks have taken theirs."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from placement.models.checker.arrays import Array, blocks, integers, totals, whe
 from placement.models.checker.layout import Layout
 from placement.models.checker.roster import AnyTask
 from placement.models.devices import device_count, take_lowest
-from placement.models.limits import MAX_INTEGER
+from placement.models.limits import MAX_INTEGER, MAX_VIOLATIONS
 from placement.models.quantities import show_amount
 from placement.models.resolved import GPU, WHOLE, Amounts
 from placement.models.wording import show
@@ -36,11 +36,12 @@ class Room:
         self._gpus = integers([capacity.get(GPU, 0) for capacity in self._capacity]) // WHOLE
         self._first_device, self.host_of_device = blocks(self._gpus)
         self.shares = np.zeros(len(self.host_of_device), np.int64)
-        """The thousandths taken of each device. Includes the new tasks once `violations` has been run through."""
+        """The thousandths taken of each device."""
         in_use = np.zeros(len(layout.hosts), bool)
         in_use[[host for host in self._loaded if layout.hosts[host] in load.devices]] = True
         lists = [load.devices[layout.hosts[host]] for host in where(in_use)]
         self.shares[in_use[self.host_of_device]] = integers(chain.from_iterable(lists))
+        self._device_violations = list(islice(self._take_devices(), MAX_VIOLATIONS))
 
     def left(self, name: str) -> Array:
         """The thousandths of a resource that remain; negative where the new tasks take more than there was."""
@@ -59,11 +60,13 @@ class Room:
         for name in dict.fromkeys([name for role in self._layout.roles for name in role.amounts]):
             for host in where(self.left(name) < 0):
                 yield self._over_capacity(name, host)
-        yield from self._take_devices()
+        yield from self._device_violations
 
     def _asked(self, name: str) -> Array:
         layout = self._layout
-        return integers([role.amounts.get(name, 0) for role in layout.roles])[layout.role_of_task[: layout.new_tasks]]
+        of_role = integers([role.amounts.get(name, 0) for role in layout.roles])
+        asked: Array = of_role[layout.role_of_task[: layout.new_tasks]]
+        return asked
 
     def _over_capacity(self, name: str, host: int) -> Violation:
         layout, asked = self._layout, self._asked(name)

@@ -71,6 +71,7 @@ class _Traffic:
         )
         lowest = np.full(len(layout.jobs), np.inf)
         np.minimum.at(lowest, job, speeds[pair])
+        lowest[lowest == np.inf] = 1  # a job without GPUs
         return lowest
 
     def _inside_node_s(self) -> Array:

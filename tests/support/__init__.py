@@ -1,0 +1,1 @@
+"""What several test suites share: cases with one right outcome, random requests and brute force."""

@@ -1,0 +1,201 @@
+"""The right answers to tiny requests, by trying everything. It restates the rules and uses no checker or solver."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from itertools import combinations, combinations_with_replacement, product
+from typing import Any
+
+from placement.models import Request, Score
+from placement.models.decoding import Source, read
+from placement.models.resolved import GPU, WHOLE, Gang, Load, Resolved, RoleNeeds
+from placement.models.resolving import resolve
+from placement.models.speed import step_times
+
+Nodes = tuple[int, ...]
+"""The node of each task of a job, role by role in rank order."""
+Placement = dict[int, Nodes]
+"""By the index of each job that starts."""
+
+
+def best_score(request: Source) -> Score:
+    """The score of the best answer: by admission, priority by priority, then by waiting, then by the objective."""
+    world = _World(request)
+    feasible = [jobs for jobs in world.job_sets() if next(world.placements(jobs), None) is not None]
+    most = max(map(world.admission, feasible))
+    best_sets = [jobs for jobs in feasible if world.admission(jobs) == most]
+    scores = (world.score(placement) for jobs in best_sets for placement in world.placements(jobs))
+    return max(scores, key=lambda score: (score.goodput or 0) if score.cost is None else -score.cost)
+
+
+def all_scores(request: Source) -> Iterator[Score]:
+    """The score of every answer that obeys the hard rules, including those that leave out a job that would fit."""
+    world = _World(request)
+    return (world.score(placement) for jobs in world.job_sets() for placement in world.placements(jobs))
+
+
+def all_answers(request: Source) -> Iterator[tuple[dict[str, Any], Score]]:
+    """As `all_scores`, each with an answer as plain data."""
+    world = _World(request)
+    for jobs in world.job_sets():
+        for placement in world.placements(jobs):
+            yield world.answer(placement), world.score(placement)
+
+
+def fits(request: Source, job_name: str, *, empty: bool) -> bool:
+    """Whether a waiting job fits by itself: beside the present load, or on the empty cluster."""
+    world = _World(request, empty)
+    index = next(index for index in world.waiting if world.resolved.request.jobs[index].name == job_name)
+    return bool(world.options[index])
+
+
+@cache
+def _pack(shares: tuple[int, ...], amounts: tuple[int, ...]) -> tuple[tuple[int, ...], ...] | None:
+    """Devices for each of these GPU amounts on a node whose devices hold `shares`, if there is any way."""
+    if not amounts:
+        return ()
+    share, needed = min(amounts[0], WHOLE), max(1, amounts[0] // WHOLE)
+    roomy = [device for device, taken in enumerate(shares) if taken + share <= WHOLE]
+    unlike = {tuple(shares[device] for device in devices): devices for devices in combinations(roomy, needed)}
+    for devices in unlike.values():
+        after = tuple(taken + share * (device in devices) for device, taken in enumerate(shares))
+        if (rest := _pack(after, amounts[1:])) is not None:
+            return devices, *rest
+    return None
+
+
+class _World:
+    def __init__(self, request: Source, empty: bool = False) -> None:
+        self.resolved: Resolved = resolve(read(request, Request))
+        self._fleet = self.resolved.fleet
+        self._jobs = self.resolved.request.jobs
+        self._load = Load({}, {}, {}) if empty else self.resolved.load
+        self._gangs = [self.resolved.gangs[gang] for gang in self.resolved.gang_of]
+        self._tasks = [[role for role in gang.roles for _ in range(role.count)] for gang in self._gangs]
+        self.waiting = [index for index, job in enumerate(self._jobs) if not job.running]
+        self.options = {index: list(self._options(index)) for index in self.waiting}
+
+    def job_sets(self) -> Iterator[tuple[int, ...]]:
+        return (jobs for size in range(len(self.waiting) + 1) for jobs in combinations(self.waiting, size))
+
+    def placements(self, jobs: tuple[int, ...]) -> Iterator[Placement]:
+        """Every way to start exactly these jobs."""
+        if not jobs:
+            yield {}
+            return
+        for others in self.placements(jobs[:-1]):
+            for nodes in self.options[jobs[-1]]:
+                placement = others | {jobs[-1]: nodes}
+                if all(self._holds(node, placement) for node in set(nodes)):
+                    yield placement
+
+    def admission(self, started: tuple[int, ...]) -> list[float]:
+        """What is compared before the objective. Rounded, so that the order of a sum cannot break a tie."""
+        return [round(value, 9) for value in (*self._admitted(started).values(), self._waited(started) or 0)]
+
+    def score(self, placement: Placement) -> Score:
+        nodes_of = {**self._load.nodes, **placement}
+        steps = step_times(self.resolved, nodes_of)
+        goodput = 0.0
+        for index in nodes_of:
+            job = self._jobs[index]
+            goodput += (
+                job.weight * self._gangs[index].gpus * (job.training.compute_s / steps[index] if job.training else 1)
+            )
+        cost = None
+        if self.resolved.request.options.objective == "cost":
+            hosting = {node for nodes in nodes_of.values() for node in nodes}
+            cost = sum(self._fleet.entries[node].cost_per_hour for node in hosting)
+        return Score(self._admitted(tuple(placement)), self._waited(tuple(placement)), goodput, cost)
+
+    def answer(self, placement: Placement) -> dict[str, Any]:
+        devices = {
+            node: iter(self._devices(node, self._guests(node, placement)) or ()) for node in self._fleet.index.values()
+        }
+        allocations = []
+        for index, nodes in placement.items():
+            ranks = [rank for role in self._gangs[index].roles for rank in range(role.count)]
+            tasks = [
+                {
+                    "role": role.name,
+                    "rank": rank,
+                    "node": self._fleet.names[node],
+                    "gpus": list(next(devices[node])) if GPU in role.amounts else [],
+                }
+                for role, rank, node in zip(self._tasks[index], ranks, nodes, strict=True)
+            ]
+            allocations.append({"job": self._jobs[index].name, "tasks": tasks})
+        return {"allocations": allocations}
+
+    def _admitted(self, started: tuple[int, ...]) -> dict[str, float]:
+        admitted = {str(priority): 0.0 for priority in sorted({job.priority for job in self._jobs}, reverse=True)}
+        for index in (*self._load.nodes, *started):
+            admitted[str(self._jobs[index].priority)] += self._jobs[index].weight * self._gangs[index].size
+        return admitted
+
+    def _waited(self, started: tuple[int, ...]) -> float | None:
+        if not any(self._jobs[index].waited_s for index in self.waiting):
+            return None
+        return sum(self._gangs[index].size * self._jobs[index].waited_s for index in started)
+
+    def _options(self, index: int) -> Iterator[Nodes]:
+        """Where the job could run if no other started. Ranks go in tree order: any contiguous order scores the same."""
+        gang = self._gangs[index]
+        for by_role in product(*(list(self._role_options(role)) for role in gang.roles)):
+            nodes = tuple(node for hosts in by_role for node in hosts)
+            if self._obeys_job_rules(gang, by_role) and all(self._holds(node, {index: nodes}) for node in set(nodes)):
+                yield nodes
+
+    def _role_options(self, role: RoleNeeds) -> Iterator[Nodes]:
+        domains = self._fleet.domains
+        eligible = [node for node in self._fleet.index.values() if self._is_eligible(role, node)]
+        eligible.sort(key=lambda node: [level[node] for level in domains])
+        for nodes in combinations_with_replacement(eligible, role.count):
+            together = all(
+                len({domains[level][node] for node in nodes[start : start + size]}) == 1
+                for size, level in role.segments
+                for start in range(0, role.count, size)
+            )
+            apart = all(
+                max(Counter(domains[level][node] for node in nodes).values()) <= most
+                for level, most in role.max_per.items()
+            )
+            if together and apart:
+                yield nodes
+
+    def _is_eligible(self, role: RoleNeeds, node: int) -> bool:
+        entry = self._fleet.entries[node]
+        return (
+            entry.schedulable
+            and role.tolerations >= set(entry.taints)
+            and (not role.gpu_models or self._fleet.models[node] in role.gpu_models)
+            and all(entry.labels.get(key) in values for key, values in role.selector)
+        )
+
+    def _obeys_job_rules(self, gang: Gang, by_role: tuple[Nodes, ...]) -> bool:
+        tasks = [(role, node) for role, nodes in zip(gang.roles, by_role, strict=True) for node in nodes]
+        if gang.within is not None and len({self._fleet.domains[gang.within][node] for _, node in tasks}) > 1:
+            return False
+        return (
+            gang.mix_gpu_models or len({self._fleet.models[node] for role, node in tasks if GPU in role.amounts}) <= 1
+        )
+
+    def _guests(self, node: int, placement: Placement) -> list[RoleNeeds]:
+        return [
+            role
+            for index, nodes in placement.items()
+            for role, host in zip(self._tasks[index], nodes, strict=True)
+            if host == node
+        ]
+
+    def _holds(self, node: int, placement: Placement) -> bool:
+        guests = self._guests(node, placement)
+        capacity, taken = self._fleet.capacity[node], self._load.taken.get(node, {})
+        for name in {name for role in guests for name in role.amounts}:
+            if taken.get(name, 0) + sum(role.amounts.get(name, 0) for role in guests) > capacity.get(name, 0):
+                return False
+        return self._devices(node, guests) is not None
+
+    def _devices(self, node: int, guests: list[RoleNeeds]) -> tuple[tuple[int, ...], ...] | None:
+        shares = self._load.devices.get(node) or [0] * (self._fleet.capacity[node].get(GPU, 0) // WHOLE)
+        return _pack(tuple(shares), tuple(role.amounts[GPU] for role in guests if GPU in role.amounts))

@@ -1,0 +1,165 @@
+"""Tiny random requests that mix every feature, small enough for brute force."""
+
+import math
+from random import Random
+from typing import Any
+
+Data = dict[str, Any]
+
+_MODELS = ["A100", "H100"]
+_MOST_PLACEMENTS = 3000
+"""Of all waiting jobs together, before any rule thins them out."""
+
+
+def random_request(
+    seed: int,
+    *,
+    nodes: int | None = None,
+    jobs: int | None = None,
+    objective: str | None = None,
+    rules: float = 0.2,
+    training: float = 0.6,
+    fractions: float = 0.2,
+    multi_role: float = 0.25,
+    running: float = 0.5,
+    ranking: float = 0.3,
+) -> Data:
+    """A valid request as plain data, the same for the same arguments.
+
+    `nodes` (2 to 5 if not given) and `jobs` (1 to 4 waiting ones) are counts. The rest are chances: of each placement
+    rule, of a `training` block, of a fractional GPU, of a second role, of load on the cluster, and of each of
+    priority, weight and `waited_s`.
+    """
+    draw = _Draw(Random(seed), rules, training, fractions, multi_role, running, ranking)
+    cluster = draw.cluster(nodes or draw.random.randint(2, 5))
+    listed = draw.running_jobs(cluster["nodes"]) + draw.waiting_jobs(
+        jobs or draw.random.randint(1, 4), cluster["nodes"]
+    )
+    draw.random.shuffle(listed)
+    chosen = objective or draw.random.choice(["goodput", "goodput", "goodput", "cost"])
+    return {"cluster": cluster, "jobs": listed, "options": {"objective": chosen}}
+
+
+class _Draw:
+    def __init__(
+        self,
+        random: Random,
+        rules: float,
+        training: float,
+        fractions: float,
+        multi_role: float,
+        running: float,
+        ranking: float,
+    ) -> None:
+        self.random = random
+        self._pick = random.choice
+        self._rules, self._training, self._fractions = rules, training, fractions
+        self._multi_role, self._running, self._ranking = multi_role, running, ranking
+        self._above = self._pick([[], ["leaf"], ["leaf"], ["spine", "leaf"]])
+        self._levels = [*self._above, "node"]
+        self._models = self._pick([[None], _MODELS[:1], _MODELS, [*_MODELS, None]])
+
+    def _sometimes(self, chance: float, **fields: Any) -> Data:
+        """Each field with this chance."""
+        return {name: value for name, value in fields.items() if self.random.random() < chance}
+
+    def cluster(self, size: int) -> Data:
+        nodes = [self._node(f"n{number}") for number in range(size)]
+        network = self._sometimes(
+            0.4, gpu_gbps=self._pick([100, 1000]), contention_penalty=self._pick([0.2, 1]), sharing="equal"
+        )
+        network["uplink_gbps"] = self._sometimes(0.8, **{level: self._pick([10, 25, 100]) for level in self._levels})
+        if self._above:
+            node = self._pick(nodes)
+            path = [node["labels"].get(key, node["name"]) for key in self._above]
+            link = {"path": path[: self.random.randint(1, len(path))], "gbps": self._pick([2, 400])}
+            network |= self._sometimes(0.3, links=[link])
+        return {"levels": self._above, "nodes": nodes, "network": network}
+
+    def _node(self, name: str) -> Data:
+        pick = self._pick
+        labels = self._sometimes(0.9, **{key: f"{key}{pick('12')}" for key in self._above}, zone=pick("ab"))
+        resources = {
+            "gpu": pick([0, 1, 2, 2, 4, 4, 4, 8]),
+            "cpu": pick([4, 8, 8, 16]),
+            "memory": pick(["32Gi", "64Gi"]),
+        }
+        return (
+            {"name": name, "resources": resources, "labels": labels, "cost_per_hour": pick([0, 1, 2, 3.5, 5])}
+            | ({"gpu_model": model} if (model := pick(self._models)) else {})
+            | self._sometimes(self._rules / 2, taints=pick([["spot"], ["spot", "old"]]))
+            | self._sometimes(self._rules / 4, schedulable=False)
+            | self._sometimes(0.15, uplink_gbps=pick([5, 200]))
+            | self._sometimes(self._running / 3, used=pick([{"cpu": 3}, {"gpu": 1}, {"gpu": 0.5}, {"cpu": 9}]))
+        )
+
+    def running_jobs(self, nodes: list[Data]) -> list[Data]:
+        """Ranks fall anywhere: they may be scattered, break the job's own rules or overfill a node."""
+        jobs = []
+        free = {node["name"]: list(range(node["resources"]["gpu"])) for node in nodes}
+        while len(jobs) < 2 and self.random.random() < self._running:
+            job = self._job(f"r{len(jobs)}", most_tasks=4, gpus=[1])
+            job["running"] = []
+            for role in job["roles"]:
+                for rank in range(role["count"]):
+                    node = self._pick([name for name in free if free[name]] or list(free))
+                    task = {"role": role["name"], "rank": rank, "node": node}
+                    if role["resources"].get("gpu") and free[node]:
+                        task |= self._sometimes(0.6, gpus=[free[node].pop(self.random.randrange(len(free[node])))])
+                    job["running"].append(task)
+            self.random.shuffle(job["running"])
+            jobs.append(job)
+        return jobs
+
+    def waiting_jobs(self, count: int, nodes: list[Data]) -> list[Data]:
+        most_tasks = 4
+        while True:
+            jobs = [self._job(f"j{number}", most_tasks, gpus=[1, 1, 1, 2, 2, 4]) for number in range(count)]
+            roles = [role for job in jobs for role in job["roles"]]
+            placements = math.prod(math.comb(len(nodes) + role["count"] - 1, role["count"]) for role in roles)
+            if placements <= _MOST_PLACEMENTS or most_tasks == 1:
+                return jobs
+            if self.random.random() < 0.3:
+                most_tasks -= 1
+
+    def _job(self, name: str, most_tasks: int, gpus: list[int]) -> Data:
+        pick, chance = self._pick, self.random.random
+        trains = chance() < self._training
+        gpu = pick([0.25, 0.4, 0.5, 0.7]) if chance() < self._fractions else pick(gpus if trains else [0, *gpus])
+        roles = [self._role("worker", self.random.randint(1, most_tasks), gpu)]
+        if chance() < self._multi_role:
+            second, its_gpu = pick([("ps", 0), ("ps", 0), ("ps", 0), ("leader", 0), ("leader", 1), ("leader", 0.5)])
+            roles.insert(pick([0, 1]), self._role(second, self.random.randint(1, min(2, most_tasks)), its_gpu))
+        prefer = {"within": pick(self._levels), "wait_s": pick([0, 60, 600])}
+        return (
+            {"name": name, "roles": roles}
+            | ({"training": self._profile(any(role["name"] == "ps" for role in roles))} if trains else {})
+            | self._sometimes(self._rules, within=pick(self._levels), prefer=prefer, mix_gpu_models=True)
+            | self._sometimes(
+                self._ranking, priority=pick([-1, 1, 5]), weight=pick([0.5, 2, 3]), waited_s=pick([30, 900])
+            )
+        )
+
+    def _role(self, name: str, count: int, gpu: float) -> Data:
+        pick = self._pick
+        resources = {"gpu": gpu} | self._sometimes(0.6, cpu=pick([1, "1500m", 2, 4]), memory=pick(["8Gi", "20Gi"]))
+        sizes = pick([[2], [4], [4, 2]]) if count == 4 else [count]
+        return (
+            {"name": name, "count": count, "resources": resources}
+            | self._sometimes(
+                self._rules * (count > 1) * 1.5,
+                segments=[{"size": size, "within": pick(self._levels)} for size in sizes],
+                max_per={pick(self._levels): pick([1, 2, 2, 3])},
+            )
+            | self._sometimes(self._rules / 2, selector={"zone": pick(["a", "b", ["a", "b"]])})
+            | self._sometimes(self._rules * (self._models != [None]), gpu_models=[pick(self._models[:2]) or ""])
+            | self._sometimes(0.4, tolerations=["spot"])
+        )
+
+    def _profile(self, has_servers: bool) -> Data:
+        pick = self._pick
+        return {
+            "pattern": pick(["ring", "ring", "all_to_all"] + ["parameter_server"] * 6 * has_servers),
+            "compute_s": pick([0.2, 0.5, 1]),
+            "bytes_per_step": pick(["100M", "500M", "2G"]),
+        } | self._sometimes(0.5, speed=self._sometimes(0.7, a100=pick([0.5, 1.2]), H100=pick([1.5, 2.2])))
