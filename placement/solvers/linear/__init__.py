@@ -1,0 +1,1 @@
+"""The placement problem as linear rows, and the back ends that solve or write them."""
