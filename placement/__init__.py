@@ -1,1 +1,133 @@
-"""Decides where deep-learning jobs run on a GPU cluster."""
+"""Decides where deep-learning jobs run on a GPU cluster.
+
+The solvers and the HTTP client take a while to import, so each loads when it is first used.
+"""
+
+import time
+from typing import TYPE_CHECKING
+
+from placement.models import (
+    Allocation,
+    Answer,
+    Bottleneck,
+    CheckRequest,
+    Cluster,
+    InputError,
+    InternalError,
+    Job,
+    Link,
+    MalformedError,
+    Network,
+    Node,
+    Options,
+    PlacementError,
+    Prefer,
+    Proposal,
+    ProposedAllocation,
+    ProposedTask,
+    ProposedUnplaced,
+    Request,
+    Role,
+    RunningTask,
+    Score,
+    Segment,
+    Span,
+    Task,
+    TooLargeError,
+    Training,
+    Unplaced,
+    UnsupportedError,
+    Verdict,
+    Violation,
+)
+from placement.models.decoding import Source, read
+from placement.models.resolving import resolve
+
+if TYPE_CHECKING:
+    from placement.client import (
+        AsyncClient,
+        Client,
+        ServerError,
+        ServiceConnectionError,
+        ServiceError,
+        ServiceTimeoutError,
+    )
+else:
+    # Hidden from type checkers, which would otherwise accept any misspelt name.
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module 'placement' has no attribute {name!r}")
+        import placement.client
+
+        return getattr(placement.client, name)
+
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Allocation",
+    "Answer",
+    "AsyncClient",
+    "Bottleneck",
+    "CheckRequest",
+    "Client",
+    "Cluster",
+    "InputError",
+    "InternalError",
+    "Job",
+    "Link",
+    "MalformedError",
+    "Network",
+    "Node",
+    "Options",
+    "PlacementError",
+    "Prefer",
+    "Proposal",
+    "ProposedAllocation",
+    "ProposedTask",
+    "ProposedUnplaced",
+    "Request",
+    "Role",
+    "RunningTask",
+    "Score",
+    "Segment",
+    "ServerError",
+    "ServiceConnectionError",
+    "ServiceError",
+    "ServiceTimeoutError",
+    "Span",
+    "Task",
+    "TooLargeError",
+    "Training",
+    "Unplaced",
+    "UnsupportedError",
+    "Verdict",
+    "Violation",
+    "__version__",
+    "check",
+    "solve",
+]
+
+
+def solve(request: Source) -> Answer:
+    """Place the waiting jobs of a `Request`, given typed, as a dict or as JSON bytes. Threads may call this at once.
+
+    A job that cannot run is listed in the answer's `unplaced`. Raises `InputError` for a request that cannot be used.
+    The first call loads the solver, which does not count against the time limit.
+    """
+    started = time.monotonic()
+    resolved = resolve(read(request, Request))
+    spent_s = time.monotonic() - started
+    from placement import engine
+
+    return engine.solve(resolved, started=time.monotonic() - spent_s)
+
+
+def check(request: Source, answer: Source) -> Verdict:
+    """Check and score anyone's answer, without a solver. Only its `allocations` are required.
+
+    Broken rules are listed in the verdict. Raises `InputError` if the request or the answer cannot be read.
+    """
+    from placement.models.checker import check_request
+
+    return check_request(request, answer)

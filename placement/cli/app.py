@@ -5,7 +5,7 @@ from pkgutil import resolve_name
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from placement.cli.streams import reported_errors, write_text
 
@@ -14,13 +14,15 @@ COMMANDS = {
     "check": "placement.cli.check:check",
     "serve": "placement.cli.serve:serve",
     "generate": "placement.cli.generate:generate",
+    "import": "placement.cli.importing:app",
 }
 """Each names a function, or a `typer.Typer` that holds subcommands."""
 
 
 class _LazyGroup(TyperGroup):
-    def list_commands(self, ctx: Any) -> list[str]:
-        return list(COMMANDS)
+    def __init__(self, **settings: Any) -> None:
+        # Empty commands carry the names, for listing them and for suggesting the nearest.
+        super().__init__(**{**settings, "commands": {name: TyperCommand(name) for name in COMMANDS}})
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in COMMANDS:

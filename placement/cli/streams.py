@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 import typer
 
+from placement.models.decoding import Kind, read_text
 from placement.models.errors import InputError, PlacementError
 
 STANDARD_STREAM = "-"
@@ -25,6 +26,17 @@ def read_bytes(source: str | Path) -> bytes:
     except OSError as error:
         remedy = "Name a readable file, or - for standard input"
         raise InputError(str(source), f"cannot be read ({error.strerror})", remedy) from None
+
+
+def read_document(source: str | Path, kind: type[Kind]) -> Kind:
+    """A request or an answer from a JSON or YAML file, or from standard input for `-`. Errors name the file."""
+    data = read_bytes(source)
+    try:
+        return read_text(data, kind)
+    except InputError as error:
+        name = "standard input" if str(source) == STANDARD_STREAM else source
+        path = f"{name}: {error.path}" if error.path else str(name)
+        raise type(error)(path, error.problem, error.remedy, error.value) from None
 
 
 def write_bytes(data: bytes, target: str | Path = STANDARD_STREAM) -> None:

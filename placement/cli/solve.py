@@ -1,0 +1,75 @@
+"""`placement solve`."""
+
+from typing import Annotated, Any
+
+import typer
+from msgspec.structs import replace
+
+import placement
+from placement.cli.parameters import AllFlag, JsonFlag, RequestFile, ServerUrl
+from placement.cli.streams import read_document, write_json, write_text
+from placement.cli.summary import describe_answer
+from placement.models.answer import Answer, Proposal
+from placement.models.decoding import read
+from placement.models.errors import InputError
+from placement.models.request import Backend, Objective, Options, Request, SolverName
+from placement.models.resolved import Resolved
+from placement.models.resolving import resolve
+from placement.models.wording import placed_under
+
+
+def _override(meaning: str, metavar: str | None = None) -> Any:
+    return typer.Option(help=meaning, metavar=metavar, rich_help_panel="In place of the request's own options")
+
+
+def solve(
+    file: RequestFile,
+    json: JsonFlag = False,
+    all: AllFlag = False,
+    server: ServerUrl = None,
+    solver: Annotated[SolverName | None, _override("auto, best_fit, search, rounding or ilp.", "NAME")] = None,
+    objective: Annotated[Objective | None, _override("goodput or cost.", "NAME")] = None,
+    time_limit: Annotated[float | None, _override("0 asks for the first valid answer.", "SECONDS")] = None,
+    seed: Annotated[int | None, _override("Seeds the random choices.")] = None,
+    threads: Annotated[int | None, _override("How many cores the solve may use.")] = None,
+    max_iterations: Annotated[int | None, _override("Stop after this many, for a repeatable answer.")] = None,
+    backend: Annotated[Backend | None, _override("For ilp: cp_sat, cbc, gurobi or cplex.", "NAME")] = None,
+    warm_start: Annotated[str | None, _override("An earlier answer to start from.", "ANSWER")] = None,
+) -> None:
+    """Place a request's waiting jobs."""
+    request = read_document(file, Request)
+    flags = {
+        "solver": solver,
+        "objective": objective,
+        "time_limit_s": time_limit,
+        "seed": seed,
+        "threads": threads,
+        "max_iterations": max_iterations,
+        "backend": backend,
+    }
+    request = replace(request, options=_overridden(request.options, flags))
+    if warm_start is not None:
+        request = replace(request, warm_start=read_document(warm_start, Proposal))
+    resolved = resolve(request)
+    answer = _answer(resolved, server)
+    if json:
+        write_json(answer)
+    else:
+        write_text(describe_answer(resolved, answer, full=all))
+
+
+def _overridden(options: Options, flags: dict[str, Any]) -> Options:
+    given = {name: value for name, value in flags.items() if value is not None}
+    try:
+        return read(replace(options, **given), Options)
+    except InputError as error:
+        raise placed_under("options", error) from None
+
+
+def _answer(resolved: Resolved, server: str | None) -> Answer:
+    if server is not None:
+        with placement.Client(server) as client:
+            return client.solve(resolved.request)
+    from placement import engine
+
+    return engine.solve(resolved)

@@ -1,0 +1,135 @@
+"""Answers and verdicts, written for people."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from placement.cli.hostlist import compress
+from placement.cli.tables import paragraph, table
+from placement.models.answer import Allocation, Answer, Score, Verdict
+from placement.models.resolved import NODE, Resolved
+
+Item = TypeVar("Item")
+
+BRIEF_ROWS = 20
+_BRIEF_LETTERS = 100
+_NAMED_SHARERS = 3
+_STOPS = {
+    "proof": "ended with a proof",
+    "stall": "stopped when it found nothing better",
+    "time": "reached its time limit",
+    "iterations": "reached its iteration limit",
+}
+
+
+def describe_answer(resolved: Resolved, answer: Answer, *, full: bool) -> str:
+    """Who runs where, who waits and why, and how good that is. Unless `full`, long lists are cut short."""
+    jobs = zip(resolved.request.jobs, resolved.gang_of, strict=True)
+    gpus = {job.name: resolved.gangs[gang].gpus for job, gang in jobs}
+    placed, waiting = len(answer.allocations), len(answer.allocations) + len(answer.unplaced)
+    placed_gpus = sum(gpus[allocation.job] for allocation in answer.allocations)
+    outcome = (
+        f"Placed {placed:,} of {_count(waiting, 'waiting job')} on {_count(placed_gpus, 'GPU')}. "
+        f"The answer is {answer.status}, with a gap of {answer.gap:.2%} to the proved bound. "
+        f"The solver {_STOPS[answer.stopped_by]} after {answer.elapsed_s:.3f} s."
+    )
+    return _join(
+        _allocations(answer, gpus, full),
+        _unplaced(answer, full),
+        _warnings(answer.warnings, full),
+        _scores({"Score": answer.score, "Bound": answer.bound}, full),
+        paragraph(outcome, indent=""),
+    )
+
+
+def describe_verdict(verdict: Verdict, *, full: bool) -> str:
+    """The rules that an answer breaks, or its score if it breaks none."""
+    if not verdict.valid:
+        shown, more = _cut(verdict.violations, full)
+        rows = [[violation.rule, violation.job or "-", violation.message] for violation in shown]
+        outcome = f"The answer is not valid: {_count(len(verdict.violations), 'violation')}."
+        return _join(table(["Rule", "Job", "Violation"], rows, "<<<") + more, [outcome])
+    steps, more = _cut(list(verdict.step_s.items()), full)
+    return _join(
+        table(["Job", "Modelled step"], [[job, _seconds(step_s)] for job, step_s in steps], "<>") + more,
+        _scores({"Score": verdict.score}, full),
+        ["The answer is valid."],
+    )
+
+
+def _allocations(answer: Answer, gpus: dict[str, float], full: bool) -> list[str]:
+    shown, more = _cut(sorted(answer.allocations, key=lambda allocation: -gpus[allocation.job]), full)
+    rows: list[list[str | list[str]]] = [
+        [each.job, f"{len(each.tasks):,}", _number(gpus[each.job]), _seconds(each.step_s), _whereabouts(each, full)]
+        for each in shown
+    ]
+    return table(["Job", "Tasks", "GPUs", "Modelled step", "Nodes"], rows, "<>>><") + more
+
+
+def _whereabouts(allocation: Allocation, full: bool) -> list[str]:
+    nodes = compress(task.node for task in allocation.tasks)
+    if not full and len(nodes) > _BRIEF_LETTERS:
+        nodes = f"{nodes[:_BRIEF_LETTERS]}... ({_count(allocation.spans[NODE].domains, 'node')})"
+    lines = [nodes]
+    lines += [
+        f"spans {span.domains} at {level} level, fewest {span.fewest}"
+        for level, span in allocation.spans.items()
+        if span.domains > span.fewest
+    ]
+    if (link := allocation.bottleneck) and link.shared_with:
+        sharers = link.shared_with
+        names = ", ".join(sharers) if len(sharers) <= _NAMED_SHARERS else _count(len(sharers), "job")
+        lines.append(f"shares uplink {'/'.join(link.path)} with {names}")
+    return lines
+
+
+def _unplaced(answer: Answer, full: bool) -> list[str]:
+    # The first job of each reason, then the second of each: a list that is cut short still shows every reason.
+    tally: Counter[str] = Counter()
+    turns = []
+    for each in answer.unplaced:
+        turns.append((tally[each.reason], each))
+        tally[each.reason] += 1
+    shown, more = _cut([each for _, each in sorted(turns, key=lambda turn: turn[0])], full)
+    rows = [[each.job, each.reason, each.message] for each in sorted(shown, key=lambda each: each.reason)]
+    if more:
+        more += paragraph("By reason: " + ", ".join(f"{count:,} {reason}" for reason, count in tally.most_common()))
+    return table(["Not placed", "Reason", "Why"], rows, "<<<") + more
+
+
+def _warnings(warnings: list[str], full: bool) -> list[str]:
+    shown, more = _cut(warnings, full)
+    return [line for warning in shown for line in paragraph(f"Warning: {warning}")] + more
+
+
+def _scores(columns: dict[str, Score], full: bool) -> list[str]:
+    scores = list(columns.values())
+    priorities, more = _cut(sorted(scores[0].admitted, key=int, reverse=True), full)
+    terms = {f"admitted, priority {key}": [score.admitted.get(key) for score in scores] for key in priorities}
+    terms["goodput"] = [score.goodput for score in scores]
+    terms["cost an hour"] = [score.cost for score in scores]
+    rows = [[name, *map(_number, values)] for name, values in terms.items() if values[0] is not None]
+    return table(["", *columns], rows, "<" + ">" * len(columns)) + more
+
+
+def _cut(items: Sequence[Item], full: bool) -> tuple[Sequence[Item], list[str]]:
+    """The items to show, and a line about the rest."""
+    if full or len(items) <= BRIEF_ROWS:
+        return items, []
+    return items[:BRIEF_ROWS], [f"... and {len(items) - BRIEF_ROWS:,} more; --all lists them."]
+
+
+def _join(*sections: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, map("\n".join, sections)))
+
+
+def _number(value: float | None) -> str:
+    return "-" if value is None else f"{value:,.3f}".rstrip("0").rstrip(".")
+
+
+def _seconds(value: float | None) -> str:
+    return "-" if value is None else f"{value:#.4g} s"
+
+
+def _count(value: float, noun: str) -> str:
+    return f"{_number(value)} {noun}{'' if value == 1 else 's'}"

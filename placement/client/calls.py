@@ -1,0 +1,114 @@
+"""What to send and how to read the reply, apart from the sending, which alone differs between the two clients."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import httpx
+import msgspec
+
+from placement.client.errors import ServerError, ServiceConnectionError, ServiceTimeoutError
+from placement.client.problems import REFUSALS, ProblemDetails
+from placement.models.answer import Answer, Proposal, Verdict
+from placement.models.decoding import Source, read
+from placement.models.errors import InputError, PlacementError
+from placement.models.request import CheckRequest, Request
+from placement.models.wording import show
+
+Reply = TypeVar("Reply")
+
+CONNECT_TIMEOUT_S = 5.0
+GRACE_S = 60.0
+"""Allowed on top of a time limit. It covers a service that is still compiling its kernels."""
+_OVERRUN = 1.1
+
+
+@dataclass(frozen=True)
+class Call(Generic[Reply]):
+    """One POST to the service."""
+
+    route: str
+    body: bytes
+    reply_type: type[Reply]
+    time_limit_s: float
+
+    def request(self, http: httpx.Client | httpx.AsyncClient, timeout_s: float | None) -> httpx.Request:
+        """What to send. Without `timeout_s`, the wait follows from the time limit."""
+        if timeout_s is None:
+            timeout_s = self.time_limit_s * _OVERRUN + GRACE_S
+        timeout = httpx.Timeout(timeout_s, connect=min(timeout_s, CONNECT_TIMEOUT_S))
+        headers = {"Content-Type": "application/json"}
+        return http.build_request("POST", self.route, content=self.body, headers=headers, timeout=timeout)
+
+    def reply(self, response: httpx.Response) -> Reply:
+        """The typed reply, or raise the error that the service reported."""
+        try:
+            if response.is_success:
+                return msgspec.json.decode(response.content, type=self.reply_type)
+            details = msgspec.json.decode(response.content, type=ProblemDetails)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            raise _server_error(response, f"not a placement service's reply: {response.text[:200]!r}") from None
+        raise _reported_error(response, details)
+
+
+def solve_call(source: Source) -> Call[Answer]:
+    """The call that places a request's jobs."""
+    # Read before it is sent: JSON would carry a NaN as null, which for a link's speed means no limit.
+    request = read(source, Request)
+    return Call("/v1/solve", _encode(request), Answer, request.options.time_limit_s)
+
+
+def check_call(request: Source, answer: Source) -> Call[Verdict]:
+    """The call that checks an answer."""
+    pair = CheckRequest(request=read(request, Request), answer=read(answer, Proposal))
+    return Call("/v1/check", _encode(pair), Verdict, 0.0)
+
+
+def service_url(url: str) -> httpx.URL:
+    """The service's address, which must be HTTP or HTTPS."""
+    refusal = InputError("url", f"{url!r} is not an HTTP address", "Write it like http://127.0.0.1:8000", url)
+    try:
+        parsed = httpx.URL(url)
+    except httpx.InvalidURL:
+        raise refusal from None
+    if parsed.scheme not in ("http", "https") or not parsed.host or not 0 <= (parsed.port or 0) < 2**16:
+        raise refusal
+    return parsed
+
+
+@contextmanager
+def transport_errors() -> Iterator[None]:
+    """Turn httpx's errors into this package's."""
+    try:
+        yield
+    except (httpx.ReadTimeout, httpx.WriteTimeout, httpx.PoolTimeout) as error:
+        message = f"{_shown(error.request.url)} did not reply in time. Raise timeout_s, or lower time_limit_s."
+        raise ServiceTimeoutError(message) from error
+    except httpx.RequestError as error:
+        cause = str(error) or type(error).__name__
+        message = f"No reply from {_shown(error.request.url)} ({cause}). Check that `placement serve` runs there."
+        raise ServiceConnectionError(message) from error
+
+
+def _encode(body: Request | CheckRequest) -> bytes:
+    try:
+        return msgspec.json.encode(body)
+    except UnicodeEncodeError as error:
+        raise InputError("", f"{show(error.object)} is not valid Unicode", "Remove its lone surrogates") from None
+
+
+def _reported_error(response: httpx.Response, details: ProblemDetails) -> PlacementError:
+    for kind, refusal in REFUSALS.items():
+        if refusal.type == details.type:
+            return kind(details.path, details.problem, details.remedy, details.value)
+    return _server_error(response, details.detail)
+
+
+def _server_error(response: httpx.Response, detail: str) -> ServerError:
+    return ServerError(f"{_shown(response.url)} sent status {response.status_code}: {detail}", response.status_code)
+
+
+def _shown(url: httpx.URL) -> httpx.URL:
+    """Without any password, since messages end up in logs."""
+    return url.copy_with(userinfo=b"")

@@ -1,0 +1,74 @@
+"""The blocking client and the asynchronous one."""
+
+from collections.abc import Mapping
+from typing import Self
+
+import httpx
+
+from placement.client.calls import Call, Reply, check_call, service_url, solve_call, transport_errors
+from placement.models.answer import Answer, Verdict
+from placement.models.decoding import Source
+
+
+class Client:
+    """Calls the service at `url`, over connections that it keeps open. Threads may share one.
+
+    `timeout_s` is the longest wait for a reply; by default it follows from each request's `time_limit_s`. `headers` go
+    with every call. Bad input raises `InputError`, as it does in process; any other failure raises `ServiceError`.
+    """
+
+    def __init__(self, url: str, *, timeout_s: float | None = None, headers: Mapping[str, str] | None = None) -> None:
+        self._http = httpx.Client(base_url=service_url(url), headers=headers)
+        self._timeout_s = timeout_s
+
+    def solve(self, request: Source) -> Answer:
+        """Place the request's waiting jobs."""
+        return self._send(solve_call(request))
+
+    def check(self, request: Source, answer: Source) -> Verdict:
+        """Check and score anyone's answer."""
+        return self._send(check_call(request, answer))
+
+    def close(self) -> None:
+        """Close the connections."""
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _send(self, call: Call[Reply]) -> Reply:
+        with transport_errors():
+            return call.reply(self._http.send(call.request(self._http, self._timeout_s)))
+
+
+class AsyncClient:
+    """`Client` for asyncio: the same arguments, results and errors."""
+
+    def __init__(self, url: str, *, timeout_s: float | None = None, headers: Mapping[str, str] | None = None) -> None:
+        self._http = httpx.AsyncClient(base_url=service_url(url), headers=headers)
+        self._timeout_s = timeout_s
+
+    async def solve(self, request: Source) -> Answer:
+        """Place the request's waiting jobs."""
+        return await self._send(solve_call(request))
+
+    async def check(self, request: Source, answer: Source) -> Verdict:
+        """Check and score anyone's answer."""
+        return await self._send(check_call(request, answer))
+
+    async def aclose(self) -> None:
+        """Close the connections."""
+        await self._http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def _send(self, call: Call[Reply]) -> Reply:
+        with transport_errors():
+            return call.reply(await self._http.send(call.request(self._http, self._timeout_s)))
