@@ -7,7 +7,7 @@ from typing import Any
 Data = dict[str, Any]
 
 _MODELS = ["A100", "H100"]
-_MOST_PLACEMENTS = 3000
+_MOST_PLACEMENTS = 5000
 """Of all waiting jobs together, before any rule thins them out."""
 
 
@@ -17,7 +17,7 @@ def random_request(
     nodes: int | None = None,
     jobs: int | None = None,
     objective: str | None = None,
-    rules: float = 0.2,
+    rules: float = 0.15,
     training: float = 0.6,
     fractions: float = 0.2,
     multi_role: float = 0.25,
@@ -31,9 +31,9 @@ def random_request(
     priority, weight and `waited_s`.
     """
     draw = _Draw(Random(seed), rules, training, fractions, multi_role, running, ranking)
-    cluster = draw.cluster(nodes or draw.random.randint(2, 5))
+    cluster = draw.cluster(nodes or draw.random.choice([2, 3, 4, 4, 5, 5]))
     listed = draw.running_jobs(cluster["nodes"]) + draw.waiting_jobs(
-        jobs or draw.random.randint(1, 4), cluster["nodes"]
+        jobs or draw.random.choice([1, 2, 3, 3, 4, 4]), cluster["nodes"]
     )
     draw.random.shuffle(listed)
     chosen = objective or draw.random.choice(["goodput", "goodput", "goodput", "cost"])
@@ -80,7 +80,7 @@ class _Draw:
         pick = self._pick
         labels = self._sometimes(0.9, **{key: f"{key}{pick('12')}" for key in self._above}, zone=pick("ab"))
         resources = {
-            "gpu": pick([0, 1, 2, 2, 4, 4, 4, 8]),
+            "gpu": pick([0, 1, 2, 2, 3, 4, 4, 4, 4, 8]),
             "cpu": pick([4, 8, 8, 16]),
             "memory": pick(["32Gi", "64Gi"]),
         }
@@ -114,12 +114,12 @@ class _Draw:
     def waiting_jobs(self, count: int, nodes: list[Data]) -> list[Data]:
         most_tasks = 4
         while True:
-            jobs = [self._job(f"j{number}", most_tasks, gpus=[1, 1, 1, 2, 2, 4]) for number in range(count)]
+            jobs = [self._job(f"j{number}", most_tasks, gpus=[1, 1, 1, 1, 2, 2, 2, 4]) for number in range(count)]
             roles = [role for job in jobs for role in job["roles"]]
             placements = math.prod(math.comb(len(nodes) + role["count"] - 1, role["count"]) for role in roles)
             if placements <= _MOST_PLACEMENTS or most_tasks == 1:
                 return jobs
-            if self.random.random() < 0.3:
+            if self.random.random() < 0.1:
                 most_tasks -= 1
 
     def _job(self, name: str, most_tasks: int, gpus: list[int]) -> Data:
