@@ -48,7 +48,8 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(Exception)
     async def fault(_: Request, error: Exception) -> Response:
-        return status_problem(500, "The service failed", _REPORT_IT)
+        # uvicorn logs the error and then drops the connection, so the caller must not send on it again.
+        return status_problem(500, "The service failed", _REPORT_IT, {"Connection": "close"})
 
 
 def status_problem(status: int, problem: str, remedy: str, headers: Mapping[str, str] | None = None) -> Response:

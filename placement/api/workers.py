@@ -66,10 +66,11 @@ class Workers:
 
 def _load_solvers() -> None:
     from placement import engine
+    from placement.solvers.portfolio import SOLVERS
 
     engine.warm_up()
     # Solvers import their libraries on first use, which no caller should have to wait for.
-    for solver in ("ilp", "auto"):
+    for solver in SOLVERS:
         engine.solve({**SOLVE_EXAMPLES["network"]["value"], "options": {"solver": solver}})
     # Spares every later full collection a walk over the libraries' objects.
     gc.collect()

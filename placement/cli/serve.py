@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from placement.api.limits import DEFAULT_MAX_BODY_MIB
+from placement.cli.streams import EXIT_FAULT
 
 # Longer than clients keep an idle connection, so that none sends on one that the service is closing.
 _KEEP_ALIVE_S = 120
@@ -25,4 +26,8 @@ def serve(
     from placement.api.app import create_app
 
     app = create_app(concurrency=concurrency, max_body_mib=max_body_mib)
-    uvicorn.run(app, host=host, port=port, access_log=access_log, timeout_keep_alive=_KEEP_ALIVE_S)
+    try:
+        uvicorn.run(app, host=host, port=port, access_log=access_log, timeout_keep_alive=_KEEP_ALIVE_S)
+    except SystemExit:
+        # uvicorn has logged why it cannot listen, but has exit statuses of its own.
+        raise typer.Exit(EXIT_FAULT) from None

@@ -16,7 +16,7 @@ warm_up = engine.warm_up
 def held():
     while not os.path.exists({gate!r}):
         time.sleep(0.05)
-    warm_up()
+    return warm_up()
 engine.warm_up = held
 """
 
