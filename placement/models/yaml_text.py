@@ -31,9 +31,10 @@ _INTEGER = re.compile(r"[+-]?[0-9][0-9_]{0,40}(?<!_)")
 _DECIMAL = re.compile(r"[+-]?([0-9]{1,40}(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _MERGE = "<<"
 _STRING_TAG = "tag:yaml.org,2002:str"
-# Aliases may repeat this many values, and so many more for each value that is written out.
+# Aliases may repeat this many values, and so many more for each value that is written out. Long text counts more.
 _FREE_REPEATS = 100_000
 _REPEATS_PER_VALUE = 20
+_CHARACTERS_PER_VALUE = 64
 
 
 def parse_yaml(data: bytes) -> Any:
@@ -42,8 +43,8 @@ def parse_yaml(data: bytes) -> Any:
         return _Builder(data).document()
     except yaml.MarkedYAMLError as error:
         problem = " ".join(filter(None, (error.problem, error.context)))
-        remedy = "Check the indentation and brackets there; inside { } or [ ], put a host list in quotes"
-        raise MalformedError(_place(error.problem_mark), f"not valid YAML: {problem}", remedy) from None
+        remedy = "Check the brackets and the indentation (spaces, not tabs); inside { }, put a host list in quotes"
+        raise MalformedError(_place(error.problem_mark), f"not valid JSON or YAML: {problem}", remedy) from None
     except yaml.YAMLError as error:
         problem = str(error).splitlines()[0]
         raise MalformedError("", f"not JSON or YAML text: {problem}", "Save the file as UTF-8") from None
@@ -110,7 +111,7 @@ class _Builder:
             problem = f"the alias {show(alias.anchor)} has no finished anchor before it"
             raise MalformedError(place, problem, "Define it first with &", alias.anchor)
         self._replay = self._anchors[alias.anchor][::-1]
-        self._repeats_left -= len(self._replay)
+        self._repeats_left -= sum(1 + len(getattr(each, "value", "")) // _CHARACTERS_PER_VALUE for each in self._replay)
         if self._repeats_left < 0:
             raise TooLargeError(place, "aliases repeat too many values", "Write them out, or use host lists")
 
