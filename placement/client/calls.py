@@ -13,7 +13,8 @@ from placement.client.problems import REFUSALS, ProblemDetails
 from placement.models.answer import Answer, Proposal, Verdict
 from placement.models.decoding import Source, read
 from placement.models.errors import InputError, PlacementError
-from placement.models.request import CheckRequest, Request
+from placement.models.limits import MAX_TIME_LIMIT_S
+from placement.models.request import CheckRequest, Options, Request
 from placement.models.wording import show
 
 Reply = TypeVar("Reply")
@@ -22,6 +23,16 @@ CONNECT_TIMEOUT_S = 5.0
 GRACE_S = 60.0
 """Allowed on top of a time limit. It covers a service that is still compiling its kernels."""
 _OVERRUN = 1.1
+
+
+class _TimeLimit(msgspec.Struct, frozen=True):
+    time_limit_s: float = Options().time_limit_s
+
+
+class _Timed(msgspec.Struct):
+    """Of a request, only what the client needs."""
+
+    options: _TimeLimit = _TimeLimit()
 
 
 @dataclass(frozen=True)
@@ -54,9 +65,8 @@ class Call(Generic[Reply]):
 
 def solve_call(source: Source) -> Call[Answer]:
     """The call that places a request's jobs."""
-    # Read before it is sent: JSON would carry a NaN as null, which for a link's speed means no limit.
-    request = read(source, Request)
-    return Call("/v1/solve", _encode(request), Answer, request.options.time_limit_s)
+    body = source if isinstance(source, bytes) else _encode_unread(source) or _encode(read(source, Request))
+    return Call("/v1/solve", body, Answer, _time_limit_s(body))
 
 
 def check_call(request: Source, answer: Source) -> Call[Verdict]:
@@ -89,6 +99,24 @@ def transport_errors() -> Iterator[None]:
         cause = str(error) or type(error).__name__
         message = f"No reply from {_shown(error.request.url)} ({cause}). Check that `placement serve` runs there."
         raise ServiceConnectionError(message) from error
+
+
+def _encode_unread(source: Source) -> bytes | None:
+    """Much faster than validating first, which the service does anyway. None if JSON may not carry it faithfully."""
+    try:
+        body = msgspec.json.encode(source)
+    except (TypeError, ValueError, RecursionError):
+        return None
+    # A NaN is written as null, which for a link's speed would mean no limit.
+    return None if b"null" in body else body
+
+
+def _time_limit_s(body: bytes) -> float:
+    try:
+        stated = msgspec.json.decode(body, type=_Timed).options.time_limit_s
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return 0.0  # The service will refuse it at once.
+    return min(max(stated, 0.0), MAX_TIME_LIMIT_S)
 
 
 def _encode(body: Request | CheckRequest) -> bytes:

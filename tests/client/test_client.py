@@ -5,6 +5,7 @@ import pickle
 import socket
 
 import httpx
+import numpy as np
 import pytest
 
 import placement
@@ -47,7 +48,9 @@ def url_of(bound):
     return f"http://127.0.0.1:{bound.getsockname()[1]}"
 
 
-@pytest.mark.parametrize("form", [TYPED, REQUEST, encoded(REQUEST)], ids=["typed", "dict", "bytes"])
+@pytest.mark.parametrize(
+    "form", [TYPED, REQUEST, encoded(REQUEST), with_role(count=np.int64(2))], ids=["typed", "dict", "bytes", "numpy"]
+)
 def test_any_form_of_request_gets_the_answer_that_it_gets_in_process(service_url, solve, form):
     assert solve(service_url, form).allocations == placement.solve(form).allocations != []
 
@@ -78,6 +81,8 @@ def test_one_async_client_carries_many_calls_at_once(service_url):
         (b"{", placement.MalformedError),
         (with_job(within="rack"), placement.InputError),
         (with_node(uplink_gbps=float("nan")), placement.InputError),
+        (with_job(weight=object), placement.InputError),
+        ({**REQUEST, "options": {"time_limit_s": 1e300}}, placement.TooLargeError),
         (with_node(name="n[1-1000000000]"), placement.TooLargeError),
         (with_role(max_count=4), placement.UnsupportedError),
     ],

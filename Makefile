@@ -1,0 +1,52 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+EXAMPLE := instances/examples/two-racks.yaml
+
+.PHONY: demo test lint format wheel-test pins
+
+demo: $(VENV)/.installed
+	$(BIN)/placement solve $(EXAMPLE)
+
+test: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.installed-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+# Solves with a wheel installed outside the checkout, where a file or dependency left out of it would be missed.
+wheel-test: $(BIN)/python
+	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
+	$(BIN)/python -m pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir "$$scratch" .; \
+	$(PYTHON) -m venv "$$scratch/venv"; \
+	cp $(EXAMPLE) "$$scratch/request.yaml"; cp constraints.txt "$$scratch"; cd "$$scratch"; \
+	venv/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt *.whl; \
+	venv/bin/placement solve request.yaml --json > answer.json; \
+	venv/bin/placement check request.yaml answer.json
+
+# Needs uv. Keeps the pins that still fit; delete constraints.txt first to renew them all.
+pins:
+	uv pip compile pyproject.toml --quiet --extra dev --universal --python-version 3.11 --fork-strategy fewest \
+		--no-annotate --custom-compile-command "make pins" --output-file constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Needs Python 3.11+: set PYTHON=...")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing placement and its libraries into $(VENV)"
+	$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing placement and its development tools into $(VENV)"
+	$(INSTALL) --editable '.[dev]'
+	@touch $@ $(VENV)/.installed

@@ -1,0 +1,57 @@
+"""Measures what HTTP adds to a solve: `python -m tests.api.overhead`."""
+
+import http.client
+import json
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import msgspec
+
+import placement
+from tests.api.inputs import REQUEST, encoded
+from tests.api.service import running_service, wait_until_ready
+
+RESOURCES = {"gpu": 8, "cpu": 96, "memory": "1Ti"}
+NODES = [
+    {"name": f"gpu{number:05}", "resources": RESOURCES, "labels": {"leaf": f"l{number // 32}"}}
+    for number in range(28_000)
+]
+LARGE = {**REQUEST, "cluster": {"levels": ["leaf"], "nodes": NODES}}
+
+
+def measure(url: str, request: dict, repeats: int) -> None:
+    """The ways take turns, so that other load on the machine falls on each alike."""
+    body = encoded({**request, "options": {"time_limit_s": 0}})
+    plain = json.loads(body)
+    connection = http.client.HTTPConnection(url.removeprefix("http://"))
+
+    def post() -> None:
+        connection.request("POST", "/v1/solve", body)
+        reply = connection.getresponse()
+        assert reply.status == 200
+        reply.read()
+
+    with placement.Client(url) as client:
+        ways = {
+            "in process": lambda: msgspec.json.encode(placement.solve(body)),
+            "HTTP": post,
+            "Client": lambda: client.solve(plain),
+        }
+        times_s: dict[str, list[float]] = {name: [] for name in ways}
+        for _ in range(repeats):
+            for name, call in ways.items():
+                started = time.perf_counter()
+                call()
+                times_s[name].append(time.perf_counter() - started)
+    connection.close()
+    medians = (f"{name} {statistics.median(times) * 1000:.2f} ms" for name, times in times_s.items())
+    print(f"{len(body):,} bytes:", ", ".join(medians))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, running_service(Path(folder, "log")) as address:
+        wait_until_ready(address)
+        measure(address, REQUEST, 500)
+        measure(address, LARGE, 21)
