@@ -15,6 +15,8 @@ COMMANDS = {
     "serve": "placement.cli.serve:serve",
     "generate": "placement.cli.generate:generate",
     "import": "placement.cli.importing:app",
+    "bench": "placement.cli.bench:bench",
+    "bench-online": "placement.cli.bench:bench_online",
 }
 """Each names a function, or a `typer.Typer` that holds subcommands."""
 

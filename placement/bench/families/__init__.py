@@ -23,10 +23,15 @@ MOST_JOBS = 500_000
 
 def generate(family: str, nodes: int, seed: int, jobs: int | None = None) -> Request:
     """One request of a family. `jobs` fixes the length of the queue, which otherwise follows from the free room."""
+    check_arguments(family, nodes, jobs)
+    return FAMILIES[family](nodes, jobs, Dice(f"{family}/{nodes}/{seed}"))
+
+
+def check_arguments(family: str, nodes: int, jobs: int | None) -> None:
+    """Raise `InputError` for an unknown family or a size out of range."""
     if family not in FAMILIES:
         raise InputError("family", f"{family!r} is not a family", f"Use one of {', '.join(FAMILIES)}", family)
     if not FEWEST_NODES <= nodes <= MOST_NODES:
         raise InputError("nodes", f"{nodes} is out of range", f"Ask for {FEWEST_NODES} to {MOST_NODES:,}", nodes)
     if jobs is not None and not 0 <= jobs <= MOST_JOBS:
         raise InputError("jobs", f"{jobs} is out of range", f"Ask for 0 to {MOST_JOBS:,}", jobs)
-    return FAMILIES[family](nodes, jobs, Dice(f"{family}/{nodes}/{seed}"))

@@ -24,7 +24,7 @@ def perfect(nodes: int, jobs: int | None, dice: Dice) -> Request:
 
 
 def _cut_leaf(nodes: int, dice: Dice) -> list[Role]:
-    """Cut a task from a random node, and its fellows from other nodes that can spare the same, until nothing is left."""
+    """Cut a task from a random node, and its fellows from others that can spare the same, until nothing is left."""
     rooms = [(GPUS_PER_NODE, CPUS_PER_NODE)] * nodes
     roles = []
     while rooms := dice.shuffled([room for room in rooms if room[0]]):

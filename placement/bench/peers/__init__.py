@@ -1,0 +1,24 @@
+"""Our rewrites of other schedulers' rules. They share nothing with the solvers, and only the checker scores them."""
+
+from collections.abc import Callable
+from functools import partial
+
+from placement.bench.peers.best_fit import BestFit
+from placement.bench.peers.fgd import Fgd
+from placement.bench.peers.kueue import KueueRule
+from placement.bench.peers.queue import NewRule, place_queue
+from placement.bench.peers.slurm import SlurmRule
+from placement.models.answer import Proposal
+from placement.models.resolved import Resolved
+
+_RULES: dict[str, NewRule] = {"kueue_rule": KueueRule, "slurm_rule": SlurmRule, "fgd": Fgd, "best_fit_rule": BestFit}
+
+RULES: dict[str, Callable[[Resolved], Proposal]] = {
+    name + suffix: partial(place_queue, new_rule=rule, largest_first=bool(suffix))
+    for name, rule in _RULES.items()
+    for suffix in ("", "_largest")
+}
+
+
+class CannotExpressError(Exception):
+    """The instance lies outside what a peer can be asked."""

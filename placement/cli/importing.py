@@ -1,0 +1,61 @@
+"""`placement import`: turn other people's files into a request."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from placement.cli.generate import Output
+from placement.cli.streams import STANDARD_STREAM, read_bytes, write_json
+
+if TYPE_CHECKING:
+    from placement.formats.files import File
+
+app = typer.Typer(no_args_is_help=True, help="Turn a public trace or benchmark file into a request.")
+
+
+@app.command()
+def openb(
+    nodes: Annotated[str, typer.Argument(metavar="NODES.csv", help="The node list.")],
+    pods: Annotated[str, typer.Argument(metavar="PODS.csv", help="A pod list.")],
+    output: Output = STANDARD_STREAM,
+) -> None:
+    """Alibaba's GPU trace of 2023: every pod waits, and the cluster is empty."""
+    from placement.formats.openb import read_openb
+
+    write_json(read_openb(_file(nodes), _file(pods)), output)
+
+
+@app.command()
+def vbp(
+    file: Annotated[str, typer.Argument(metavar="FILE.vbp", help="A vector bin packing instance.")],
+    output: Output = STANDARD_STREAM,
+) -> None:
+    """Vector bin packing: each bin is a node that costs 1, and the objective is cost."""
+    from placement.formats.vbp import read_vbp
+
+    write_json(read_vbp(_file(file)), output)
+
+
+@app.command()
+def lingjun(
+    topology: Annotated[str, typer.Argument(metavar="TOPO.csv", help="Hosts and their DSW, PSW and ASW.")],
+    trace: Annotated[str, typer.Argument(metavar="PHILLY.csv", help="Jobs, with a num_gpus column.")],
+    load: Annotated[float, typer.Option(min=0, max=10, help="GPUs asked for, over the cluster's.")] = 1.0,
+    min_gpus: Annotated[int, typer.Option(min=1, help="Draw only from jobs of this size or more.")] = 1,
+    seed: Annotated[int, typer.Option(help="The same seed draws the same jobs.")] = 0,
+    output: Output = STANDARD_STREAM,
+) -> None:
+    """Alibaba's Lingjun fabric, with gangs sized as in the Philly trace.
+
+    Assumes 8 GPUs a host; uplinks of 800, 3,200 and 25,600 Gb/s for a host, an ASW and a PSW; and ring jobs that
+    compute for 0.5 s and exchange 2 GB a step.
+    """
+    from placement.formats.lingjun import read_lingjun
+
+    write_json(read_lingjun(_file(topology), _file(trace), load, min_gpus, seed), output)
+
+
+def _file(source: str) -> "File":
+    from placement.formats.files import File
+
+    return File(source, read_bytes(source))

@@ -1,0 +1,126 @@
+"""CSV files as people save them: any common separator, any letter case, titles above the header, empty rows."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from placement.formats.files import File
+from placement.models.errors import InputError
+
+_SEPARATORS = ",;\t|"
+_LINES_SEARCHED_FOR_HEADER = 50
+_TOTALS = ("total", "totals", "grand total", "sum")
+# Three zeros after the mark are left out: 12.000 and 12,000 may each mean twelve or twelve thousand.
+_WHOLE_NUMBER = re.compile(r"[+-]?[0-9]+([.,]0{1,2}|([.,][0-9]+)?[eE]\+?[0-9]+)?")
+_DECIMAL = re.compile(r"[0-9]{1,15}(?:[.,][0-9]+)?")
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One line of a table. Columns are named in lower case, with underscores."""
+
+    file: str
+    line: int
+    cells: dict[str, str]
+
+    def optional(self, column: str) -> str:
+        return self.cells.get(column, "")
+
+    def text(self, column: str) -> str:
+        if not (cell := self.optional(column)):
+            raise self.error(column, "is empty", "Fill it in, or delete the row")
+        return cell
+
+    def whole(self, column: str, least: int = 0) -> int:
+        cell = self.text(column)
+        value = float(cell.replace(",", ".")) if _WHOLE_NUMBER.fullmatch(cell) else math.nan
+        if not (least <= value < 1e15 and value.is_integer()):
+            remedy = "Write plain digits, without units or thousands separators"
+            raise self.error(column, f"{cell!r} is not a whole number of {least} or more", remedy)
+        return int(value)
+
+    def percent(self, column: str) -> float:
+        if not _DECIMAL.fullmatch(cell := self.text(column).removesuffix("%").strip()):
+            raise self.error(column, f"{cell!r} is not a percentage", "Write a number such as 95.2")
+        return float(cell.replace(",", "."))
+
+    def error(self, column: str, problem: str, remedy: str) -> InputError:
+        return InputError(f"{self.file}, line {self.line}, column {column}", problem, remedy, self.optional(column))
+
+
+def read_table(file: File, required: Sequence[str], key: str | None = None) -> list[Row]:
+    """The rows below the first line that names every `required` column. No two may have the same `key`."""
+    text = file.text()
+    separator, header_line, header = _closest_header(file.name, text, required)
+    if missing := [column for column in required if column not in header]:
+        raise InputError(
+            file.name, f"has no column {', '.join(missing)}", f"Give it a header with {', '.join(required)}"
+        )
+    if repeated := [column for column in required if header.count(column) > 1]:
+        raise InputError(f"{file.name}, line {header_line}", f"names column {repeated[0]} twice", "Keep only one")
+    rows = []
+    for line, cells in _records(file.name, text, separator):
+        if line <= header_line or not any(cells) or _is_comment(cells) or _is_header(cells, header, required[0]):
+            continue
+        if cells[0].casefold() in _TOTALS:
+            raise InputError(f"{file.name}, line {line}", "is a row of totals", "Delete it")
+        if any(cells[len(header) :]):
+            problem = f"has {len(cells)} cells under a header of {len(header)}"
+            raise InputError(
+                f"{file.name}, line {line}", problem, f"Put quotes around cells that contain {separator!r}"
+            )
+        rows.append(Row(file.name, line, dict(zip(header, cells, strict=False))))
+    if not rows:
+        raise InputError(file.name, "has no rows below its header", "Name the complete file")
+    if key:
+        _refuse_repeats(rows, key)
+    return rows
+
+
+def has_columns(file: File, columns: Sequence[str]) -> bool:
+    return set(columns) <= set(_closest_header(file.name, file.text(), columns)[2])
+
+
+def _closest_header(name: str, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
+    """The separator, line and column names that match most of the `required` ones."""
+    top = "".join(islice(io.StringIO(text, newline=""), _LINES_SEARCHED_FOR_HEADER))
+    candidates = (
+        (separator, line, [_column_name(cell) for cell in cells])
+        for separator in _SEPARATORS
+        for line, cells in _records(name, top, separator)
+    )
+    return max(candidates, key=lambda candidate: len(set(required) & set(candidate[2])), default=(",", 0, []))
+
+
+def _records(name: str, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in reader:
+            yield reader.line_num, [cell.strip() for cell in cells]
+    except csv.Error as error:
+        raise InputError(f"{name}, line {reader.line_num}", f"is not CSV ({error})", "Close its quotes") from None
+
+
+def _column_name(cell: str) -> str:
+    return re.sub(r"[\s-]+", "_", cell.casefold())
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith(("#", "```")) and not any(cells[1:])
+
+
+def _is_header(cells: list[str], header: list[str], column: str) -> bool:
+    """Files that were joined end to end repeat it."""
+    at = header.index(column)
+    return len(cells) == len(header) and cells[at].casefold() == column and list(map(_column_name, cells)) == header
+
+
+def _refuse_repeats(rows: list[Row], key: str) -> None:
+    lines: dict[str, int] = {}
+    for row in rows:
+        if (first := lines.setdefault(row.text(key), row.line)) != row.line:
+            raise row.error(key, f"{row.text(key)!r} is also on line {first}", "Give each row its own name")
