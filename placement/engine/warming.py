@@ -8,6 +8,7 @@ from placement.models.resolving import resolve
 from placement.problem import compile_problem
 from placement.solvers.kernel import annealing
 from placement.solvers.kernel.compiling import announcing_compilation
+from placement.solvers.relaxation import warm_relaxation
 from placement.solvers.run import Run
 
 _lock = threading.Lock()
@@ -27,5 +28,6 @@ def warm_up() -> float:
         run.board.device_numbers(run.queue[:0], run.queue[:0])
         annealing.begin_stage(run.board.state, run.queue)
         annealing.anneal(run.board.state, 0, 0, 0.0, 0.0)
+        warm_relaxation(run)
         _warm.set()
     return time.monotonic() - began

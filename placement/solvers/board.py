@@ -30,9 +30,10 @@ class Board:
         """Without `pricing`, links are ignored, and only admission and cost are right."""
         filling.load(self.state, assignment.job_shape, assignment.task_node, assignment.task_device, pricing)
 
-    def fill(self, order: Ints) -> None:
-        """Starts each waiting job of `order` that has a place."""
-        filling.fill(self.state, order, self.problem.minimises_cost and bool(self.problem.nodes.node_cost.any()))
+    def fill(self, order: Ints, shapes: Ints | None = None) -> None:
+        """Starts each waiting job of `order` that has a place. `shapes`, by job, leaves it no choice of shape."""
+        thrifty = self.problem.minimises_cost and bool(self.problem.nodes.node_cost.any())
+        filling.fill(self.state, order, order[:0] if shapes is None else shapes, thrifty)
 
     def assignment(self) -> Assignment:
         return Assignment(self.state.job_shape, self.state.task_node, self.state.task_device).copy()

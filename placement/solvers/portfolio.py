@@ -5,6 +5,7 @@ from collections.abc import Callable
 from placement.models.request import SolverName
 from placement.solvers.bounds.pooled import prove_pooled
 from placement.solvers.budget import Budget
+from placement.solvers.rounding import rounding
 from placement.solvers.run import Run
 from placement.solvers.search import Search
 
@@ -27,4 +28,9 @@ def search(run: Run, budget: Budget) -> None:
     searcher.tidy(budget)
 
 
-SOLVERS: dict[SolverName, Callable[[Run, Budget], None]] = {"auto": search, "best_fit": best_fit, "search": search}
+SOLVERS: dict[SolverName, Callable[[Run, Budget], None]] = {
+    "auto": search,
+    "best_fit": best_fit,
+    "search": search,
+    "rounding": rounding,
+}

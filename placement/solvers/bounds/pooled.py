@@ -11,8 +11,8 @@ from placement.problem.nodes import GPUS, free_by_node
 from placement.solvers.run import Run
 
 
-def prove_pooled(run: Run) -> None:
-    """Bounds every term, given the best answer so far."""
+def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
+    """Bounds every term, given the best answer so far and perhaps, by job, the most goodput that it could have."""
     problem, jobs = run.problem, run.problem.jobs
     hopeful = run.hopeful()
     needs, free = problem.shapes.form_demand[jobs.job_form[hopeful]], free_by_node(problem.nodes, problem.room)
@@ -52,8 +52,9 @@ def prove_pooled(run: Run) -> None:
     if problem.minimises_cost:
         run.prove(run.objective_term, run.start_worth.objective - _least_cost(problem, free, committed))
     else:
+        goodput = ideal_goodput(problem, hopeful) if ceilings is None else ceilings[hopeful]
         # A job that starts can only slow those that run.
-        run.prove(run.objective_term, run.start_worth.goodput + most_of(ideal_goodput(problem, hopeful)))
+        run.prove(run.objective_term, run.start_worth.goodput + most_of(goodput))
 
 
 def ideal_goodput(problem: Problem, waiting: Ints) -> Floats:

@@ -6,7 +6,7 @@ from placement.problem.assignment import NONE
 from placement.problem.shapes import UNLIMITED
 from placement.solvers.kernel.compiling import entry, kernel
 from placement.solvers.kernel.packing import node_changed
-from placement.solvers.kernel.placing import account, lift, place, put
+from placement.solvers.kernel.placing import account, lift, place, place_shape, put
 from placement.solvers.kernel.pricing import attach, detach, reprice
 from placement.solvers.kernel.state import State
 
@@ -57,16 +57,17 @@ def load(s: State, shape: Ints, node: Ints, device: Ints, pricing: bool) -> None
 
 
 @entry
-def fill(s: State, order: Ints, thrifty: bool) -> None:
-    """Starts each waiting job of `order` that has a place."""
+def fill(s: State, order: Ints, shapes: Ints, thrifty: bool) -> None:
+    """Starts each waiting job of `order` that has a place: in its entry of `shapes`, unless that array is empty."""
     open_everything(s, thrifty)
     refused = NONE
     for job in order:
+        asked = shapes[job] if len(shapes) else s.job_form[job]
         # Room only shrinks, so a job like the one just refused needs no look.
-        if s.job_shape[job] != NONE or s.job_form[job] == refused:
+        if s.job_shape[job] != NONE or asked == refused:
             continue
-        if not place(s, job):
-            refused = s.job_form[job]
+        if not (place_shape(s, job, asked) if len(shapes) else place(s, job)):
+            refused = asked
         elif s.pricing:
             attach(s, job)
     reprice(s)

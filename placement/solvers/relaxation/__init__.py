@@ -1,0 +1,96 @@
+"""The linear relaxation over kinds of jobs and classes of nodes. It proves bounds, sets prices and guides rounding."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from placement.problem.arrays import Floats, ints
+from placement.problem.assignment import NONE
+from placement.problem.eligibility import ANY_MODEL
+from placement.solvers.bounds.links import goodput_ceilings
+from placement.solvers.bounds.pooled import prove_pooled, round_down
+from placement.solvers.budget import Budget
+from placement.solvers.kernel.knapsack import create_knapsack, fill_bins
+from placement.solvers.relaxation.master import Filling, Master
+from placement.solvers.relaxation.options import Options, list_options
+from placement.solvers.relaxation.packings import Packing, device_packing, domain_packing, node_packing
+from placement.solvers.relaxation.rows import pool_rows, term_rows
+from placement.solvers.run import Run
+from placement.solvers.scores import reaches
+
+WORK = 80_000
+"""In units of about a microsecond, counted and not timed."""
+
+
+@dataclass(frozen=True)
+class Relaxed:
+    """A fractional answer."""
+
+    term: int
+    options: Options
+    shares: Floats
+    """By option: the share of its kind's jobs that take it."""
+    devices: tuple[Packing, list[Filling]] | None
+    nodes: tuple[Packing, list[Filling]] | None
+    """Only where nodes were packed by all their resources."""
+
+
+def relax(run: Run, term: int, budget: Budget, *, thorough: bool = False, work: float = WORK) -> Relaxed | None:
+    """Tightens a term's bound and, for goodput, prices the GPU models. Call it after `prove_pooled`.
+
+    Nodes are packed by their GPUs alone, unless the term is cost or `thorough` asks for every resource, which takes
+    some ten times as long. Returns None if the term ends up proved, or no program was solved.
+    """
+    if run.is_proved(term) or budget.exhausted() or (options := list_options(run, term, budget)) is None:
+        return None
+    problem = run.problem
+    for_cost = term == run.objective_term and problem.minimises_cost
+    for_goodput = term == run.objective_term and not for_cost
+    gain, start = options.gain(term), float(run.start_worth.terms[term])
+    if for_goodput:
+        ceilings = np.zeros(len(problem.jobs.job_form))
+        ceilings[options.members] = np.repeat(np.maximum.reduceat(gain, options.kind_first), options.kind_count)
+        prove_pooled(run, ceilings)
+    if run.is_proved(term) or (len(options.members) == 1 and not for_cost) or (options.shape == NONE).all():
+        return None
+
+    thorough |= for_cost
+    devices, nodes = device_packing(options), node_packing(options, gpus_only=not thorough, paying=for_cost)
+    if thorough and nodes is None:
+        return None
+    domains = (domain_packing(options, level) for level in range(1, problem.tree.node_level))
+    terms = term_rows(run, options, term)
+    master = Master(options, gain, [terms, pool_rows(options)], [each for each in (devices, nodes, *domains) if each])
+
+    def proved(bound: float) -> float:
+        return start + (bound if for_goodput else round_down(bound, problem.nodes.node_cost if for_cost else gain))
+
+    master.optimise(budget, work, enough=lambda bound: reaches(run.value(term), proved(bound)))
+    run.prove(term, proved(master.bound))
+    if for_goodput:
+        _price_models(run, options, master.charges(len(terms.limit)))
+    if run.is_proved(term) or not master.is_solved:
+        return None
+
+    def filled(packing: Packing | None) -> tuple[Packing, list[Filling]] | None:
+        return None if packing is None else (packing, master.fillings(packing))
+
+    return Relaxed(term, options, master.shares(), filled(devices), filled(nodes if thorough else None))
+
+
+def _price_models(run: Run, options: Options, charges: Floats) -> None:
+    """A model's price is what the options on it pay for their room, per GPU."""
+    shapes, models = run.problem.shapes, len(run.problem.nodes.models)
+    held = np.flatnonzero((options.shape != NONE) & (shapes.shape_model[options.shape] != ANY_MODEL))
+    shape, count = options.shape[held], options.kind_count[options.kind[held]]
+    paid = np.bincount(shapes.shape_model[shape], count * charges[held], models)
+    gpus = np.bincount(shapes.shape_model[shape], count * shapes.form_gpus[shapes.shape_form[shape]], models)
+    run.prices = replace(run.prices, model_price=paid / np.maximum(gpus, 1e-9))
+
+
+def warm_relaxation(run: Run) -> None:
+    """Loads its kernels."""
+    goodput_ceilings(run, run.queue[:0], run.queue[:0], Budget(math.inf))
+    one = ints([[1]])
+    fill_bins(create_knapsack(one, one[0], one[0], one, one > 0, rounds=1), 1)
