@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from placement.bench.families.dice import Dice
 from placement.bench.families.perfect import perfect
-from placement.bench.families.scenarios import churn, easy, large, mixed, thin
+from placement.bench.families.scenarios import churn, congested, easy, large, mixed, thin
 from placement.models.errors import InputError
 from placement.models.request import Request
 
@@ -12,6 +12,7 @@ FAMILIES: dict[str, Callable[[int, int | None, Dice], Request]] = {
     "churn": churn,
     "perfect": perfect,
     "thin": thin,
+    "congested": congested,
     "mixed": mixed,
     "easy": easy,
     "large": large,

@@ -14,6 +14,7 @@ Sizes = Mapping[int, int]
 # The sizes seen in the Philly trace (Jeon et al., ATC 2019), with more weight on large jobs: they run and wait longer,
 # so a snapshot holds more of them than the arrivals do.
 RESEARCH_SIZES: Sizes = {1: 42, 2: 12, 4: 13, 8: 14, 12: 1, 16: 8, 24: 2, 32: 5, 64: 2, 128: 1}
+PRETRAINING_SIZES: Sizes = {1: 1, 8: 2, 16: 3, 32: 6, 48: 3, 64: 8, 96: 3, 128: 3, 256: 1}
 DISTRIBUTED_SIZES: Sizes = {1: 10, 2: 8, 4: 12, 8: 20, 12: 3, 16: 20, 24: 6, 32: 13, 64: 6, 128: 2}
 
 # Up to a node's own 12 CPUs a GPU, less room for parameter servers: these never strand a GPU.

@@ -8,7 +8,9 @@ from placement.bench.families.dice import Dice
 from placement.bench.families.fabric import Fabric
 from placement.bench.families.gangs import (
     DISTRIBUTED_SIZES,
+    PRETRAINING_SIZES,
     RESEARCH_SIZES,
+    Sizes,
     draw_speeds,
     draw_training,
     draw_workers,
@@ -30,11 +32,20 @@ def churn(nodes: int, jobs: int | None, dice: Dice) -> Request:
 
 def thin(nodes: int, jobs: int | None, dice: Dice) -> Request:
     """A half-loaded cluster whose leaves are oversubscribed 16:1. The whole queue fits, so goodput decides."""
+    return _on_thin_links(nodes, jobs, dice, DISTRIBUTED_SIZES)
+
+
+def congested(nodes: int, jobs: int | None, dice: Dice) -> Request:
+    """As `thin`, with gangs so large that most must span leaves, and share uplinks whatever is done."""
+    return _on_thin_links(nodes, jobs, dice, PRETRAINING_SIZES)
+
+
+def _on_thin_links(nodes: int, jobs: int | None, dice: Dice, sizes: Sizes) -> Request:
     fabric = Fabric(nodes)
     running, floor = simulate(fabric, dice, DISTRIBUTED_SIZES, peak=0.95, load=0.5, describe=_ring_job(dice))
 
     def draw() -> Job:
-        workers = draw_workers(dice, fabric, DISTRIBUTED_SIZES)
+        workers = draw_workers(dice, fabric, sizes)
         return trained_job(dice, workers, {"ring": 6, "all_to_all": 3, "parameter_server": 1})
 
     waiting = _queue(draw, jobs, gpus=0.85 * floor.free_gpus, witness=floor)
