@@ -13,6 +13,7 @@ COMMANDS = {
     "solve": "placement.cli.solve:solve",
     "check": "placement.cli.check:check",
     "serve": "placement.cli.serve:serve",
+    "export": "placement.cli.export:export",
     "generate": "placement.cli.generate:generate",
     "import": "placement.cli.importing:app",
     "bench": "placement.cli.bench:bench",

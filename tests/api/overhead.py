@@ -1,5 +1,6 @@
 """Measures what HTTP adds to a solve: `python -m tests.api.overhead`."""
 
+import gc
 import http.client
 import json
 import statistics
@@ -53,5 +54,7 @@ def measure(url: str, request: dict, repeats: int) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, running_service(Path(folder, "log")) as address:
         wait_until_ready(address)
+        placement.solve(REQUEST)
+        gc.freeze()  # as the service does, or collections would slow only the solves in process
         measure(address, REQUEST, 500)
         measure(address, LARGE, 21)

@@ -51,6 +51,14 @@ def test_a_taken_port_fails_without_a_traceback(service_url):
     assert b"Traceback" not in done.stderr
 
 
+def test_an_internal_fault_is_one_line_and_status_1():
+    program = "import sys; sys.modules['numba'] = None; from placement.cli import main; main()"
+    done = subprocess.run([sys.executable, "-c", program, "solve", EXAMPLE], capture_output=True)
+    assert done.returncode == 1
+    assert done.stderr.count(b"\n") == 1
+    assert b"numba" in done.stderr
+
+
 def test_the_version():
     assert run("--version").stdout == f"placement {placement.__version__}\n"
 

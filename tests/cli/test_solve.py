@@ -1,12 +1,12 @@
 """`placement solve`."""
 
-import json
 import re
 import socket
 
 import httpx
 import pytest
 
+from placement import Options, engine
 from tests.api.inputs import NODE, REQUEST, answer_on, each_bad_input, encoded, with_job, with_role
 from tests.cli.running import run
 
@@ -69,13 +69,18 @@ def test_json_is_the_http_answer(service_url, remote):
     assert elapsed.sub("", printed) == elapsed.sub("", sent) + "\n"
 
 
-def test_flags_replace_only_the_options_that_they_name():
-    request = {**REQUEST, "options": {"objective": "cost"}}
-    flags = ["--solver", "search", "--seed", 3, "--threads", 2, "--max-iterations", 10, "--backend", "cp_sat"]
-    kept = json.loads(run("solve", "-", "--json", *flags, stdin=request).stdout)
-    replaced = json.loads(run("solve", "-", "--json", "--objective", "goodput", stdin=request).stdout)
-    assert "cost" in kept["score"]
-    assert "cost" not in replaced["score"]
+def test_flags_replace_only_the_options_that_they_name(tmp_path, monkeypatch):
+    asked, solve = [], engine.solve
+    monkeypatch.setattr(engine, "solve", lambda resolved: asked.append(resolved.request) or solve(resolved))
+    earlier = tmp_path / "answer.json"
+    earlier.write_bytes(encoded(answer_on("gpu3", "gpu4")))
+    flags = "--solver search --objective cost --time-limit 0 --seed 0 --threads 2 --max-iterations 10 --backend cbc"
+    own = {**REQUEST, "options": {"seed": 7, "tolerance": 0.25}}
+    assert run("solve", "-", *flags.split(), "--warm-start", earlier, stdin=own).exit_code == 0
+    assert asked[0].options == Options(
+        solver="search", objective="cost", time_limit_s=0, threads=2, max_iterations=10, backend="cbc", tolerance=0.25
+    )
+    assert [task.node for task in asked[0].warm_start.allocations[0].tasks] == ["gpu3", "gpu4"]
 
 
 @pytest.mark.parametrize(
@@ -94,12 +99,6 @@ def test_bad_flags_are_bad_input(flag, value, named):
     result = run("solve", "-", flag, value, stdin=REQUEST)
     assert result.exit_code == 2
     assert named in result.stderr
-
-
-def test_a_warm_start_is_kept_when_nothing_is_better(tmp_path):
-    earlier = tmp_path / "answer.json"
-    earlier.write_bytes(encoded(answer_on("gpu3", "gpu4")))
-    assert "gpu[3-4]" in run("solve", "-", "--warm-start", earlier, stdin=REQUEST).stdout
 
 
 @each_bad_input
