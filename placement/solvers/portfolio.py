@@ -5,9 +5,12 @@ from collections.abc import Callable
 from placement.models.request import SolverName
 from placement.solvers.bounds.pooled import prove_pooled
 from placement.solvers.budget import Budget
+from placement.solvers.deciding import decide, may_need_deciding
+from placement.solvers.ilp import ilp
 from placement.solvers.rounding import rounding
 from placement.solvers.run import Run
 from placement.solvers.search import Search
+from placement.solvers.warm_start import adopt
 
 
 def best_fit(run: Run, _: Budget) -> None:
@@ -28,9 +31,22 @@ def search(run: Run, budget: Budget) -> None:
     searcher.tidy(budget)
 
 
+def _complete(solver: Callable[[Run, Budget], None]) -> Callable[[Run, Budget], None]:
+    """Every solver starts from the warm start, and ends by settling the gangs that it left in doubt."""
+
+    def solve(run: Run, budget: Budget) -> None:
+        adopt(run)
+        solver(run, budget.share(0.9) if may_need_deciding(run) else budget)
+        if decide(run, budget):
+            prove_pooled(run)
+
+    return solve
+
+
 SOLVERS: dict[SolverName, Callable[[Run, Budget], None]] = {
-    "auto": search,
-    "best_fit": best_fit,
-    "search": search,
-    "rounding": rounding,
+    "auto": _complete(search),
+    "best_fit": _complete(best_fit),
+    "search": _complete(search),
+    "rounding": _complete(rounding),
+    "ilp": _complete(ilp),
 }

@@ -80,7 +80,7 @@ class Program:
     ) -> range:
         """One row for each element of `lower` or `upper`, of which at least one must be an array.
 
-        `entries` holds rows (counted from 0), variables and coefficients, in any order. No row may have a variable twice.
+        `entries` holds rows (counted from 0), variables and coefficients, in any order. No row has a variable twice.
         """
         first, (lowers, uppers) = self.row_count, np.broadcast_arrays(lower, upper)
         row, variable, coefficient = np.broadcast_arrays(*entries)

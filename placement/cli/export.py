@@ -1,0 +1,47 @@
+"""`placement export`: write a request's integer program for another solver."""
+
+import math
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from placement.cli.parameters import RequestFile
+from placement.cli.streams import read_document, write_bytes
+from placement.models.errors import InputError
+from placement.models.request import Request
+
+_TERM_HELP = "What to maximise: admitted, admitted:PRIORITY or waited. By default, the request's objective."
+
+
+def export(
+    request_file: RequestFile,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Ends in .mps or .lp.")],
+    term: Annotated[str | None, typer.Option(help=_TERM_HELP)] = None,
+) -> None:
+    """Write a request's integer program as MPS or LP.
+
+    The request is solved first, and the terms that come before the chosen one are held at the values found.
+    """
+    from placement.engine import warm_up
+    from placement.models.resolving import resolve
+    from placement.models.unsupported import refuse_if_needed
+    from placement.problem import compile_problem
+    from placement.solvers.budget import Budget
+    from placement.solvers.linear import exporting, files
+    from placement.solvers.portfolio import SOLVERS
+    from placement.solvers.run import Run
+
+    lines = {".mps": files.mps_lines, ".lp": files.lp_lines}.get(output.suffix.lower())
+    if lines is None:
+        raise InputError("--output", f"{str(output)!r} names no format", "End it in .mps or .lp", str(output))
+    resolved = resolve(read_document(request_file, Request))
+    warm_up()
+    run, options = Run(compile_problem(resolved)), resolved.request.options
+    number = exporting.term_named(run, term)
+    moves = math.inf if options.max_iterations is None else options.max_iterations
+    SOLVERS[options.solver](run, Budget(time.monotonic() + options.time_limit_s, moves))
+    refuse_if_needed(resolved, exporting.left_waiting(run))
+    text = lines(exporting.flat_program(run, number), exporting.legend(run, number))
+    write_bytes("".join(f"{line}\n" for line in text).encode("ascii"), output)

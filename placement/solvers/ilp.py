@@ -1,0 +1,91 @@
+"""The integer program, solved for one term of the score after another."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from placement.problem.arrays import floats
+from placement.solvers.bounds.pooled import prove_pooled, round_down
+from placement.solvers.budget import Budget
+from placement.solvers.linear.backend import Solver, built_in_solver, chosen_solver
+from placement.solvers.linear.goodput import SeenDelays
+from placement.solvers.linear.improving import capped, formulate, in_play, solve_and_offer
+from placement.solvers.linear.rows import Program
+from placement.solvers.linear.scope import Allowance, OutOfReachError
+from placement.solvers.run import Run
+from placement.solvers.scores import reaches
+from placement.solvers.search import Search
+
+_LARGEST_PROGRAM = 2_000_000
+"""CP-SAT needs about a gigabyte for one of this size."""
+_SIZE_PER_SECOND = 100_000
+"""A program larger than this for its time limit would not get past its first LP."""
+_SMALL_PROGRAM = 4000
+_LEAST_SIZE_PER_JOB = 10
+_MOVES_FOR_SMALL = 30_000
+_SHARE_FOR_BUILDING = 0.4
+
+
+def ilp(run: Run, budget: Budget) -> None:
+    """The flat program: every waiting job on every node. Where that is too large, the best-fit answer stands."""
+    solver = chosen_solver(run.options)
+    size = min(_LARGEST_PROGRAM, _SMALL_PROGRAM + _SIZE_PER_SECOND * run.options.time_limit_s)
+    exact = budget.share(0.95)
+    try:
+        for term in _unproved(run):
+            later = not all(run.is_proved(other) for other in range(term + 1, len(run.bounds)))
+            share = exact.share(0.7 if later else 1.0)
+            if not share.exhausted() and not _solve_term(run, term, solver, size, share):
+                share.exhausted()  # notes which limit it was
+    except OutOfReachError:
+        # The later terms' programs are larger still.
+        if size < _LARGEST_PROGRAM:
+            budget.note_hurried()
+    Search(run).tidy(budget)
+
+
+def prove_exactly(run: Run, budget: Budget) -> None:
+    """Solves the flat program if it is small, with a short and fixed effort. Stops at a term that needs more."""
+    if len(run.queue) * _LEAST_SIZE_PER_JOB > _SMALL_PROGRAM:
+        return
+    with suppress(OutOfReachError), capped(budget, _MOVES_FOR_SMALL) as effort:
+        for term in _unproved(run):
+            if budget.exhausted():
+                return
+            if not _solve_term(run, term, built_in_solver(run.options.seed), _SMALL_PROGRAM, effort):
+                return
+
+
+def _unproved(run: Run) -> Iterator[int]:
+    """The quick bounds are renewed after each, since they tighten as the earlier terms are settled."""
+    prove_pooled(run)
+    for term in range(len(run.bounds)):
+        if not run.is_proved(term):
+            yield term
+            prove_pooled(run)
+
+
+def _solve_term(run: Run, term: int, solver: Solver, size: float, budget: Budget) -> bool:
+    """Whether it finished. Goodput takes rounds: each makes the staircase exact where the last was too hopeful."""
+    jobs, nodes, seen = in_play(run, term), np.arange(run.problem.tree.node_count), SeenDelays()
+    while budget.moves >= 1:
+        allowance = Allowance(size, budget.share(_SHARE_FOR_BUILDING))
+        formulation = formulate(run, term, run.problem.start, jobs, nodes, seen, solver.resolution, allowance)
+        # An answer that is better on an unproved term may be worse on the next, and the program leaves those out.
+        held = [earlier for earlier in formulation.terms_in_play if earlier < term]
+        covers_all = all(run.is_proved(earlier) for earlier in held[:-1])
+        outcome, overrated = solve_and_offer(run, term, formulation, solver, seen, budget)
+        # The best answer solves the program, so a bound below it could only come from a solver's rounding.
+        if covers_all and math.isfinite(outcome.bound) and reaches(outcome.bound, run.value(term)):
+            run.prove(term, _sharpened(formulation.program, outcome.bound))
+        if run.is_proved(term):
+            return True
+        if not (outcome.finished and overrated):
+            return outcome.finished
+    return False
+
+
+def _sharpened(program: Program, bound: float) -> float:
+    return program.offset + round_down(bound - program.offset, np.abs(floats(list(program.objective.values()))))

@@ -1,0 +1,72 @@
+"""Fractions of a GPU, each on one device. Whole GPUs are alike, so they are only counted."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+
+from placement.models.resolved import WHOLE
+from placement.problem.assignment import Assignment
+from placement.problem.nodes import GPUS
+from placement.solvers.linear.choices import Candidate, Counts
+from placement.solvers.linear.rows import Program
+from placement.solvers.linear.scope import Allowance, Scope
+
+
+class SharedDevices:
+    """Counts the tasks of each size on each device. Which job they belong to makes no difference."""
+
+    def __init__(self, program: Program, scope: Scope, candidates: list[Candidate], allowance: Allowance) -> None:
+        self._problem = scope.problem
+        self.opened: dict[int, list[int]] = {}
+        """By node: a variable for each untouched device, set if a fraction goes on it."""
+        self._slots: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
+        """By node and share: each device, with its variable."""
+
+        guests: dict[int, dict[int, dict[int, int]]] = defaultdict(lambda: defaultdict(dict))
+        for counts in (counts for candidate in candidates for counts in candidate.counts):
+            if share := self._problem.shapes.part_share.item(counts.part):
+                allowance.claim(len(counts.nodes))
+                for node, variable in counts.by_node():
+                    guests[node][share][variable] = counts.unit
+        for node, by_share in guests.items():
+            allowance.claim(3 * len(by_share) * self._problem.nodes.capacity.item(node, GPUS))
+            self._share_node(program, scope, node, by_share)
+
+    def _share_node(self, program: Program, scope: Scope, node: int, by_share: dict[int, dict[int, int]]) -> None:
+        first, end = self._problem.nodes.device_start[node : node + 2].tolist()
+        left = dict(enumerate(scope.board.state.device_free[first:end].tolist(), start=first))
+        tasks = sum(unit * program.upper[variable] for terms in by_share.values() for variable, unit in terms.items())
+        untouched = [device for device in left if left[device] == WHOLE]
+        untouched = untouched[: int(min(scope.board.state.free.item(node, GPUS), tasks))]
+        opened = {device: program.variable("opened") for device in untouched}
+        if opened:
+            self.opened[node] = list(opened.values())
+        for earlier, later in pairwise(opened.values()):
+            program.row("devices_in_order", {earlier: 1, later: -1}, lower=0)
+
+        for device in (*(device for device in left if min(by_share) <= left[device] < WHOLE), *untouched):
+            terms = {}
+            for share in by_share:
+                if share <= left[device]:
+                    variable = program.variable("fractions", left[device] // share)
+                    self._slots[node, share].append((device, variable))
+                    terms[variable] = share
+            if device in opened:
+                program.row("device", terms | {opened[device]: -WHOLE}, upper=0)
+            else:
+                program.row("device", terms, upper=left[device])
+        for share, terms in by_share.items():
+            on_devices = {variable: -1 for _, variable in self._slots[node, share]}
+            program.row("fractions_on_devices", terms | on_devices, lower=0, upper=0)
+
+    def read(self, roles: list[Counts], values: Sequence[int], assignment: Assignment) -> None:
+        """Hands the devices to the tasks of `roles`, whose nodes are written already."""
+        shapes = self._problem.shapes
+        places = {
+            key: [device for device, variable in slots for _ in range(values[variable])]
+            for key, slots in self._slots.items()
+        }
+        for counts in roles:
+            if share := shapes.part_share.item(counts.part):
+                for task in range(counts.first_task, counts.first_task + shapes.part_count[counts.part]):
+                    assignment.task_device[task] = places[assignment.task_node.item(task), share].pop()

@@ -1,0 +1,103 @@
+"""The hard rules, as rows of exact integers."""
+
+import math
+from collections import defaultdict
+
+from placement.problem import Problem
+from placement.problem.nodes import GPUS
+from placement.solvers.linear.choices import Candidate, Counts
+from placement.solvers.linear.devices import SharedDevices
+from placement.solvers.linear.rows import Program
+from placement.solvers.linear.scope import Allowance, Scope
+
+
+def one_shape_in_one_domain(program: Program, candidate: Candidate) -> None:
+    """With `whole_gang`, this is `within` and the rule of one GPU model."""
+    terms = {choice.chosen: 1 for choice in candidate.choices}
+    program.row(f"one_choice_j{candidate.job}", terms | {candidate.started: -1}, lower=0, upper=0)
+
+
+def whole_gang(program: Program, problem: Problem, candidate: Candidate) -> None:
+    for choice in candidate.choices:
+        for counts in choice.roles:
+            terms = dict.fromkeys(counts.variables, 1)
+            terms[choice.chosen] = -(problem.shapes.part_count.item(counts.part) // counts.unit)
+            program.row(f"gang_j{candidate.job}", terms, lower=0, upper=0)
+
+
+def segments(program: Program, problem: Problem, counts: Counts) -> None:
+    """A domain holds whole segments. On a node, the unit of counting sees to that."""
+    unit, tasks = problem.shapes.part_unit[counts.part].tolist(), problem.shapes.part_count.item(counts.part)
+    for level in range(problem.shapes.part_within[counts.part] + 1, problem.tree.node_level):
+        if unit[level] > unit[level + 1]:
+            for variables in counts.by_domain(problem, level).values():
+                terms = dict.fromkeys(variables, 1)
+                terms[program.variable("segments", tasks // unit[level])] = -(unit[level] // counts.unit)
+                program.row("whole_segments", terms, lower=0, upper=0)
+
+
+def max_per(program: Program, problem: Problem, counts: Counts) -> None:
+    """On a node, the variable's own bound sees to it."""
+    most, tasks = problem.shapes.part_most[counts.part].tolist(), problem.shapes.part_count.item(counts.part)
+    for level in range(1, problem.tree.node_level):
+        if most[level] < min(most[level - 1], tasks):
+            for variables in counts.by_domain(problem, level).values():
+                program.row("max_per", dict.fromkeys(variables, 1), upper=most[level] // counts.unit)
+
+
+def capacity(
+    program: Program,
+    scope: Scope,
+    candidates: list[Candidate],
+    devices: SharedDevices,
+    paid: dict[int, int],
+    allowance: Allowance,
+) -> None:
+    """No node gives more than it has free, and one in `paid` gives nothing unless that variable is set."""
+    taken: dict[tuple[int, int], dict[int, int]] = defaultdict(dict)
+    for node, variables in devices.opened.items():
+        taken[node, GPUS] = dict.fromkeys(variables, 1)
+    for candidate in candidates:
+        allowance.claim(0)
+        for counts in candidate.counts:
+            for resource, demand in enumerate(scope.problem.shapes.part_demand[counts.part].tolist()):
+                if demand:
+                    for node, variable in counts.by_node():
+                        taken[node, resource][variable] = demand * counts.unit
+
+    for (node, resource), terms in taken.items():
+        allowance.claim(0)
+        free = scope.board.state.free.item(node, resource)
+        if sum(demand * program.upper[variable] for variable, demand in terms.items()) > free:
+            step = math.gcd(*terms.values())
+            terms = {variable: demand // step for variable, demand in terms.items()}
+            name = f"capacity_n{scope.problem.tree.listed_as[node]}_{resource}"
+            if node in paid:
+                program.row(name, terms | {paid[node]: -(free // step)}, upper=0)
+            else:
+                program.row(name, terms, upper=free // step)
+
+
+def paid_nodes(program: Program, scope: Scope, candidates: list[Candidate], allowance: Allowance) -> dict[int, int]:
+    """For each node whose use would add to the cost, a variable that any task on it sets."""
+    problem = scope.problem
+    costly = (problem.nodes.node_cost > 0) & ~scope.board.state.node_paid
+    paid: dict[int, int] = {}
+    for counts in (counts for candidate in candidates for counts in candidate.counts):
+        allowance.claim(3 * len(counts.nodes))
+        for node, variable in counts.by_node():
+            if costly[node]:
+                if node not in paid:
+                    paid[node] = program.variable(f"paid_n{problem.tree.listed_as[node]}")
+                program.row("pay_for_node", {variable: 1, paid[node]: -program.upper[variable]}, upper=0)
+    return paid
+
+
+def equal_jobs_in_order(program: Program, problem: Problem, candidates: list[Candidate]) -> None:
+    """Of jobs that differ only in name, the earlier starts first. It loses no score, and spares the solver a proof."""
+    previous: dict[int, int] = {}
+    for candidate in candidates:
+        kind = problem.jobs.job_kind.item(candidate.job)
+        if kind in previous:
+            program.row("equal_jobs_in_order", {previous[kind]: 1, candidate.started: -1}, lower=0)
+        previous[kind] = candidate.started

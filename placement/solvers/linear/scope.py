@@ -1,0 +1,68 @@
+"""The part of a problem that a program decides, and how large the program may grow."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from placement.models.resolved import WHOLE
+from placement.problem import Problem
+from placement.problem.arrays import Ints, starts, stretches
+from placement.problem.eligibility import ANY_MODEL
+from placement.problem.nodes import GPUS
+from placement.solvers.board import Board
+from placement.solvers.budget import Budget
+
+
+class OutOfReachError(Exception):
+    """A program would be too large, or building it has used up its time."""
+
+
+@dataclass
+class Allowance:
+    """Asked before each piece of a program is built. A program's *size* is about the number of its coefficients."""
+
+    size: float
+    budget: Budget
+
+    def claim(self, size: float) -> None:
+        self.size -= size
+        if self.size < 0:
+            raise OutOfReachError
+        if self.budget.seconds == 0:
+            self.budget.note_hurried()
+            raise OutOfReachError
+
+
+class Scope:
+    """Some jobs, to be placed on some nodes. Every job that the board holds stays where it is."""
+
+    def __init__(self, board: Board, jobs: Ints, nodes: Ints) -> None:
+        """`jobs` are waiting on the board, and `nodes` ascend. The board must not change until a program is built."""
+        self.board, self.jobs, self.nodes = board, jobs, nodes
+        self.problem: Problem = board.problem
+        self._units: dict[int, Ints] = {}
+
+    def shapes(self, form: int) -> range:
+        """Those of a form that no other covers."""
+        offered = self.problem.shapes.of_form(form)
+        return offered[:1] if self.problem.shapes.shape_model[offered[0]] == ANY_MODEL else offered
+
+    def units(self, part: int) -> Ints:
+        """By node of the scope: the most that it could take of a part, in runs of the tasks that must share a node."""
+        if part not in self._units:
+            self._units[part] = self._count_units(part)
+        return self._units[part]
+
+    def _count_units(self, part: int) -> Ints:
+        shapes, tree = self.problem.shapes, self.problem.tree
+        free, demand, share = self.board.state.free[self.nodes], shapes.part_demand[part], shapes.part_share[part]
+        most = min(shapes.part_count[part], shapes.part_most[part, tree.node_level])
+        tasks = (free[:, demand > 0] // demand[demand > 0]).min(axis=1, initial=most)
+        if share:
+            gpus = self.problem.nodes.capacity[self.nodes, GPUS]
+            left = self.board.state.device_free[stretches(self.problem.nodes.device_start[self.nodes], gpus)]
+            on_shared = np.diff(starts(left % WHOLE // share)[starts(gpus)])
+            tasks = np.minimum(tasks, on_shared + free[:, GPUS] * (WHOLE // share))
+        tasks *= shapes.allowed(shapes.part_eligible[part], tree.node_count)[self.nodes]
+        units: Ints = tasks // shapes.part_unit[part, tree.node_level]
+        return units
