@@ -50,7 +50,7 @@ def summary_tables(races: Sequence[Race]) -> Iterator[Table]:
         [
             [
                 *(each.group, each.solver, f"{each.wins}/{each.ties}/{each.losses}", *_losses(each.waste)),
-                "-" if each.objective_gain is None else f"{each.objective_gain:+.2%}",
+                "-" if each.objective_gain is None else f"{each.objective_gain:+z.2%}",
             ]
             for each in summaries
             if each.wins + each.ties + each.losses
@@ -95,7 +95,7 @@ def _losses(losses: Losses | None) -> list[str]:
 
 
 def _percent(share: float | None, decimals: int = 2) -> str:
-    return "-" if share is None else f"{share:.{decimals}%}"
+    return "-" if share is None else f"{share:z.{decimals}%}"
 
 
 def _seconds(seconds: float | None) -> str:

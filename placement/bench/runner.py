@@ -27,7 +27,7 @@ def run_race(instance: Instance, settings: Settings, on_start: Callable[[str], N
     for solver in settings.solvers:
         on_start(solver)
         attempts.append(_attempt(solver, resolved, settings))
-    is_thin = instance.generated_nodes is not None and instance.family == "thin"
+    is_thin = instance.generated_nodes is not None and instance.family in ("thin", "congested")
     return Race(
         instance=instance.name,
         family=instance.family,

@@ -10,7 +10,7 @@ Output = Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="Whe
 
 
 def generate(
-    family: Annotated[str, typer.Argument(help="churn, perfect, thin, mixed, easy or large.")],
+    family: Annotated[str, typer.Argument(help="churn, perfect, thin, congested, mixed, easy or large.")],
     nodes: Annotated[int, typer.Option(help="The size of the cluster, in 8-GPU nodes.")] = 128,
     seed: Annotated[int, typer.Option(help="The same seed gives the same request.")] = 0,
     jobs: Annotated[int | None, typer.Option(help="Waiting jobs. By default, as many as suit the family.")] = None,

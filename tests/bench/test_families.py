@@ -12,10 +12,21 @@ def demand(jobs, resource):
     return sum(role.count * role.resources.get(resource, 0) for job in jobs for role in job.roles)
 
 
-def test_a_seed_gives_the_same_requests_on_every_platform():
-    # Recorded scores refer to these exact requests: a change here calls for new best-known scores.
-    requests = [generate(family, 32, seed=1) for family in FAMILIES]
-    assert sha256(msgspec.json.encode(requests)).hexdigest()[:16] == "a0e0e1fd9e3a2458"
+# Recorded scores refer to these exact requests: a change here calls for new best-known scores.
+DIGESTS = {
+    "churn": "bc2cf7a1",
+    "perfect": "4a836f71",
+    "thin": "fb038712",
+    "congested": "fa2872f6",
+    "mixed": "9e3581c8",
+    "easy": "f54d6c57",
+    "large": "ce891ed0",
+}
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_seed_gives_the_same_request_on_every_platform(family):
+    assert sha256(msgspec.json.encode(generate(family, 32, seed=1))).hexdigest()[:8] == DIGESTS[family]
 
 
 @pytest.mark.parametrize("family", FAMILIES)
