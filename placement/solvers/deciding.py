@@ -8,6 +8,7 @@ import numpy as np
 from placement.problem import Problem
 from placement.problem.arrays import Bools, Ints, ints, starts, stretches
 from placement.problem.assignment import NONE, Assignment
+from placement.problem.nodes import free_by_node
 from placement.solvers.board import Board
 from placement.solvers.budget import Budget
 from placement.solvers.kernel.surveying import FITS, OUTCOME, RULED_OUT, UNDECIDED
@@ -23,7 +24,7 @@ _MOVES_PER_DOMAIN = 50_000
 _LARGEST_PROGRAM = 50_000
 
 
-def _doubtful_jobs(run: Run) -> Ints:
+def _waiting_gangs(run: Run) -> Ints:
     """One job of each form of several roles that the best answer leaves waiting. Filling is exact for one role."""
     problem = run.problem
     left = run.queue[~run.best.placed[run.queue]]
@@ -33,32 +34,31 @@ def _doubtful_jobs(run: Run) -> Ints:
 
 def may_need_deciding(run: Run) -> bool:
     """Whether a gang now waits that `decide` might have to look at, so that time should be kept for it."""
-    return len(doubtful := _doubtful_jobs(run)) > 0 and bool(
-        (run.prospects.outcomes(doubtful) != RULED_OUT).any()
-        or (run.empty_prospects.outcomes(doubtful) == UNDECIDED).any()
+    return len(waiting := _waiting_gangs(run)) > 0 and bool(
+        (run.prospects.outcomes(waiting) != RULED_OUT).any()
+        or (run.empty_prospects.outcomes(waiting) == UNDECIDED).any()
     )
 
 
 def decide(run: Run, budget: Budget) -> bool:
     """Starts each waiting gang that still has a place, then settles what the reasons of the others depend on.
 
-    Returns whether any gang was in doubt.
+    Returns whether any gang was in doubt, since the quick bounds may then be tighter.
     """
-    doubtful = _doubtful_jobs(run)
-    if not len(doubtful):
+    if not len(waiting := _waiting_gangs(run)):
         return False
-    _start_what_fits(run, doubtful[run.prospects.outcomes(doubtful) != RULED_OUT], budget)
-    doubtful = _doubtful_jobs(run)
-    _settle(run, run.prospects, doubtful, budget)
-    doubtful = doubtful[run.prospects.outcomes(doubtful) != FITS]
-    if len(doubtful):
-        _settle(run, run.empty_prospects, doubtful, budget)
-    return True
+    hopeful = waiting[run.prospects.outcomes(waiting) != RULED_OUT]
+    if len(hopeful) and len(hopeful := hopeful[run.remaining_prospects.outcomes(hopeful) != RULED_OUT]):
+        _start_what_fits(run, hopeful, budget)
+        waiting = _waiting_gangs(run)
+    unsure = _settle(run, run.prospects, waiting, budget)
+    _settle(run, run.empty_prospects, waiting[run.prospects.outcomes(waiting) != FITS], budget)
+    return unsure or len(hopeful) > 0
 
 
-def _start_what_fits(run: Run, doubtful: Ints, budget: Budget) -> None:
+def _start_what_fits(run: Run, waiting: Ints, budget: Budget) -> None:
     form_of, hopeless = run.problem.jobs.job_form, []
-    for form in form_of[doubtful].tolist():
+    for form in form_of[waiting].tolist():
         while len(left := run.queue[(form_of[run.queue] == form) & ~run.best.placed[run.queue]][:1]):
             if run.remaining_prospects.outcomes(left)[0] == RULED_OUT or budget.exhausted():
                 break
@@ -73,11 +73,14 @@ def _start_what_fits(run: Run, doubtful: Ints, budget: Budget) -> None:
         run.remaining_prospects.settle(form_of.item(job[0]), RULED_OUT)
 
 
-def _settle(run: Run, prospects: Prospects, jobs: Ints, budget: Budget) -> None:
-    for job in jobs[prospects.outcomes(jobs) == UNDECIDED].tolist():
+def _settle(run: Run, prospects: Prospects, jobs: Ints, budget: Budget) -> bool:
+    """Returns whether any of the jobs was undecided."""
+    undecided = jobs[prospects.outcomes(jobs) == UNDECIDED].tolist()
+    for job in undecided:
         if budget.exhausted():
-            return
+            break
         prospects.settle(run.problem.jobs.job_form.item(job), _find_place(run, prospects, ints([job]), budget)[0])
+    return bool(undecided)
 
 
 def _find_place(run: Run, prospects: Prospects, job: Ints, budget: Budget) -> tuple[int, Assignment | None]:
@@ -110,6 +113,7 @@ def _distinct_sites(prospects: Prospects, job: Ints) -> Iterator[Ints]:
     shapes, tree, form = problem.shapes, problem.tree, problem.jobs.job_form.item(job[0])
     everywhere = Scope(board, job, np.arange(tree.node_count))
     within = tree.domain_of[:, shapes.form_within[form]]
+    free = free_by_node(problem.nodes, board.state)
     tried = set()
     for shape in everywhere.shapes(form):
         if prospects.table[shape, OUTCOME] == RULED_OUT:
@@ -120,6 +124,8 @@ def _distinct_sites(prospects: Prospects, job: Ints) -> Iterator[Ints]:
             units = everywhere.units(part)
             holds &= np.bincount(within, units)[within] * shapes.part_unit[part, -1] >= shapes.part_count[part]
             needed |= _enough_nodes(problem, part, units > 0, shapes.form_tasks.item(form))
+        for amounts, demand in zip(free.T, shapes.form_demand[form], strict=True):
+            holds &= np.bincount(within, amounts * needed)[within] >= demand * (1 - 1e-9)
 
         nodes = np.flatnonzero(needed & holds)
         traits = np.column_stack(

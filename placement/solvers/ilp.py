@@ -18,7 +18,7 @@ from placement.solvers.run import Run
 from placement.solvers.scores import reaches
 from placement.solvers.search import Search
 
-_LARGEST_PROGRAM = 2_000_000
+_LARGEST_PROGRAM = 1_000_000
 """CP-SAT needs about a gigabyte for one of this size."""
 _SIZE_PER_SECOND = 100_000
 """A program larger than this for its time limit would not get past its first LP."""
