@@ -4,8 +4,7 @@ import numpy as np
 
 from placement.problem.arrays import Floats, Ints
 from placement.solvers.budget import Budget
-from placement.solvers.kernel.ceilings import MEASURES, find_ceilings
-from placement.solvers.kernel.pricing import ALWAYS_BUSY
+from placement.solvers.kernel.ceilings import create_uplinks, find_ceilings
 from placement.solvers.run import Run
 
 IMPOSSIBLE = -1.0
@@ -23,15 +22,13 @@ def goodput_ceilings(run: Run, jobs: Ints, shapes: Ints, budget: Budget) -> Floa
 
     board.load(problem.start)
     board.fill(jobs[:0])  # opens the whole cluster to counting
-    slowness = tree.link_s_per_byte * (1 + tree.contention * board.state.link_busy / ALWAYS_BUSY)
-    by_slowness = np.lexsort((slowness, -tree.domain_level))
-    scratch = np.zeros(len(slowness), np.int64), np.zeros((tree.node_level + 1, MEASURES))
+    uplinks = create_uplinks(tree, board.state.link_busy)
     order = np.flatnonzero(trains)[np.argsort(shapes[trains], kind="stable")]
     batch_of = shapes[order] // max(_NODES_PER_BATCH // tree.node_count, 1)
     for batch in np.split(order, np.flatnonzero(np.diff(batch_of)) + 1):
         if budget.exhausted():
             return None
         found = ceilings[batch]
-        find_ceilings(board.state, jobs[batch], shapes[batch], by_slowness, slowness, *scratch, found)
+        find_ceilings(board.state, uplinks, jobs[batch], shapes[batch], found)
         ceilings[batch] = found
     return ceilings

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from ortools.linear_solver import pywraplp
 
 from placement.problem.arrays import Floats, Ints, floats
 
@@ -13,11 +14,8 @@ _PARAMETERS = "use_preprocessing: false use_scaling: false"
 class GrowingProgram:
     """Maximises over non-negative columns, with each row at most its limit. Each solve starts from the last basis."""
 
-    def __init__(self, limits: Floats, equal: slice) -> None:
+    def __init__(self, limits: Floats, equal: Ints) -> None:
         """The rows of `equal` must meet their limits exactly."""
-        # Loading it takes longer than most small requests do.
-        from ortools.linear_solver import pywraplp
-
         self._solver = pywraplp.Solver("", pywraplp.Solver.GLOP_LINEAR_PROGRAMMING)
         self._solver.SetSolverSpecificParametersAsString(_PARAMETERS)
         self._parameters = pywraplp.MPSolverParameters()
@@ -28,6 +26,7 @@ class GrowingProgram:
         self._objective = self._solver.Objective()
         self._objective.SetMaximization()
         self._columns: list[pywraplp.Variable] = []
+        self._closed: set[int] = set()
         self._entries = 0
         self.work = 0.0
         """Roughly the microseconds spent, worked out from counts so that it is the same in every run."""
@@ -47,11 +46,18 @@ class GrowingProgram:
         self._entries += len(rows)
         self.work += 4 * len(values) + len(rows)
 
+    def close(self, columns: Ints) -> None:
+        """Holds these columns at 0, and frees any others."""
+        closed = set(columns.tolist())
+        for column in closed ^ self._closed:
+            self._columns[column].SetUb(0 if column in closed else math.inf)
+        self._closed = closed
+
     def solve(self, seconds: float) -> bool:
         """Whether it reached the optimum. Only then may the results be read."""
         self._solver.SetTimeLimit(math.ceil(min(seconds, 1e6) * 1000) or 1)
         solved = self._solver.Solve(self._parameters) == self._solver.OPTIMAL
-        self.work += 100 + 0.3 * self._entries + self._solver.iterations() * (5 + 0.005 * self._entries)
+        self.work += 300 + 0.3 * self._entries + self._solver.iterations() * (5 + 0.005 * self._entries)
         return bool(solved)
 
     def value(self) -> float:

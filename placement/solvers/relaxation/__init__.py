@@ -12,15 +12,18 @@ from placement.solvers.bounds.links import goodput_ceilings
 from placement.solvers.bounds.pooled import prove_pooled, round_down
 from placement.solvers.budget import Budget
 from placement.solvers.kernel.knapsack import create_knapsack, fill_bins
-from placement.solvers.relaxation.master import Filling, Master
+from placement.solvers.relaxation.branching import branch
+from placement.solvers.relaxation.master import MOST_SINGLE_KINDS, Fillings, Master
 from placement.solvers.relaxation.options import Options, list_options
-from placement.solvers.relaxation.packings import Packing, device_packing, domain_packing, node_packing
+from placement.solvers.relaxation.packings import device_packing, domain_packing, node_packing
 from placement.solvers.relaxation.rows import pool_rows, term_rows
 from placement.solvers.run import Run
 from placement.solvers.scores import reaches
 
 WORK = 80_000
 """In units of about a microsecond, counted and not timed."""
+_WORTH_BRANCHING = 0.005
+"""The least share of the term that a job must leave in doubt."""
 
 
 @dataclass(frozen=True)
@@ -31,9 +34,8 @@ class Relaxed:
     options: Options
     shares: Floats
     """By option: the share of its kind's jobs that take it."""
-    devices: tuple[Packing, list[Filling]] | None
-    nodes: tuple[Packing, list[Filling]] | None
-    """Only where nodes were packed by all their resources."""
+    fillings: Fillings | None
+    """Of devices where there are fractions, or of nodes where those were packed by every resource."""
 
 
 def relax(run: Run, term: int, budget: Budget, *, thorough: bool = False, work: float = WORK) -> Relaxed | None:
@@ -57,7 +59,7 @@ def relax(run: Run, term: int, budget: Budget, *, thorough: bool = False, work: 
 
     thorough |= for_cost
     devices, nodes = device_packing(options), node_packing(options, gpus_only=not thorough, paying=for_cost)
-    if thorough and nodes is None:
+    if (thorough and nodes is None) or budget.exhausted():
         return None
     domains = (domain_packing(options, level) for level in range(1, problem.tree.node_level))
     terms = term_rows(run, options, term)
@@ -66,17 +68,21 @@ def relax(run: Run, term: int, budget: Budget, *, thorough: bool = False, work: 
     def proved(bound: float) -> float:
         return start + (bound if for_goodput else round_down(bound, problem.nodes.node_cost if for_cost else gain))
 
-    master.optimise(budget, work, enough=lambda bound: reaches(run.value(term), proved(bound)))
-    run.prove(term, proved(master.bound))
+    def enough(value: float, bound: float) -> bool:
+        return reaches(max(run.value(term), proved(value)), min(run.bounds[term], proved(bound)))
+
+    first = master.begin()
+    solved = master.optimise(budget, work, enough, first, first.banned)
     if for_goodput:
-        _price_models(run, options, master.charges(len(terms.limit)))
-    if run.is_proved(term) or not master.is_solved:
+        _price_models(run, options, master.charges(solved, len(terms.limit)))
+    if len(options.kind_count) <= MOST_SINGLE_KINDS and gain.any():
+        stakes = np.maximum.reduceat(gain, options.kind_first)[options.kind] / (_WORTH_BRANCHING * options.most(gain))
+        solved = branch(master, solved, stakes, budget, work / 2, enough)
+    run.prove(term, proved(solved.bound))
+    if run.is_proved(term) or not len(solved.solution):
         return None
-
-    def filled(packing: Packing | None) -> tuple[Packing, list[Filling]] | None:
-        return None if packing is None else (packing, master.fillings(packing))
-
-    return Relaxed(term, options, master.shares(), filled(devices), filled(nodes if thorough else None))
+    guide = nodes if for_cost else devices or (nodes if thorough else None)
+    return Relaxed(term, options, master.shares(solved), master.fillings(solved, guide) if guide else None)
 
 
 def _price_models(run: Run, options: Options, charges: Floats) -> None:

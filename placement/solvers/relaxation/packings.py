@@ -1,15 +1,15 @@
 """Views of the cluster as bins that must hold whole items. Each view leaves some rules out, never adds one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from placement.models.resolved import WHOLE
-from placement.problem.arrays import Bools, Floats, Ints, classes, floats, ints, starts
+from placement.problem import Problem
+from placement.problem.arrays import Bools, Floats, Ints, classes, floats, ints, numbered, starts
 from placement.problem.nodes import GPUS
 from placement.solvers.relaxation.options import Options
 
-_MOST_SETS = 64
 _MOST_ITEMS = 600
 _MOST_CELLS = 2_000_000
 _MOST_PAIRS = 30_000
@@ -27,7 +27,10 @@ class Packing:
     supply: Ints
     most: Ints
     """By item: how many all jobs could bring, and put in one bin."""
+    of_devices: bool
+    bin_node: Ints
     bin_class: Ints
+    """By bin: its first node, and its class."""
     room: Ints
     """By class and dimension."""
     cost: Floats
@@ -53,7 +56,8 @@ def device_packing(options: Options) -> Packing | None:
     size = np.where(shapes.part_demand[part, GPUS] > 0, WHOLE, shapes.part_share[part])
     count = shapes.part_count[part] * shapes.part_devices[part]
     node = np.repeat(np.arange(problem.tree.node_count), problem.nodes.capacity[:, GPUS])
-    return _pack(options, _Pieces(size[:, None], count, count), problem.room.device_free[:, None], node, node + 1)
+    packing = _pack(options, _Pieces(size[:, None], count, count), problem.room.device_free[:, None], node)
+    return packing and replace(packing, of_devices=True)
 
 
 def node_packing(options: Options, *, gpus_only: bool = False, paying: bool = False) -> Packing | None:
@@ -69,7 +73,7 @@ def node_packing(options: Options, *, gpus_only: bool = False, paying: bool = Fa
         room[:, GPUS] = np.diff(starts(problem.room.device_free)[problem.nodes.device_start])
     count, node = shapes.part_count[part], np.arange(len(room))
     pieces = _Pieces(size, count, np.minimum(count, shapes.part_most[part, -1]))
-    return _pack(options, pieces, room, node, node + 1, problem.nodes.node_cost * ~problem.room.hosting * paying)
+    return _pack(options, pieces, room, node, problem.nodes.node_cost * ~problem.room.hosting * paying)
 
 
 def domain_packing(options: Options, level: int) -> Packing | None:
@@ -83,28 +87,38 @@ def domain_packing(options: Options, level: int) -> Packing | None:
     slot = sizes[
         np.bincount(size_of, (floats(gpus) * count * options.kind_count[options.kind[option]])[confined]).argmax()
     ]
-    domains = problem.tree.domains(level)
-    first, end = problem.tree.domain_first[domains], problem.tree.domain_end[domains]
+    first = problem.tree.domain_first[problem.tree.domains(level)]
     room = np.add.reduceat(problem.room.free[:, GPUS] // slot, first)
     one = np.ones(len(part), np.int64)
-    return _pack(options, _Pieces((confined * count * (gpus // slot))[:, None], one, one), room[:, None], first, end)
+    return _pack(options, _Pieces((confined * count * (gpus // slot))[:, None], one, one), room[:, None], first)
 
 
-def _pack(
-    options: Options, pieces: _Pieces, room: Ints, first: Ints, end: Ints, cost: Floats | None = None
-) -> Packing | None:
-    """Each bin lies on the nodes from `first` to `end`. None if there is nothing to pack, or too much variety."""
+def _admission(problem: Problem, part: Ints, first: Ints) -> tuple[Ints, Bools]:
+    """Numbers the sets of bins that parts may use, and gives each set by bin. With too many, all may use any.
+
+    A task of several GPUs is held to the nodes that have room for it, since it often fits few of them.
+    """
+    shapes, free = problem.shapes, problem.room.free
+    demand = shapes.part_demand[part] * (shapes.part_demand[part, GPUS] > 1)[:, None]
+    example, need_of = classes([shapes.part_eligible[part], *demand.T])
+    if len(example) * len(free) > _MOST_CELLS or len(example) > _MOST_ITEMS:
+        return np.zeros_like(part), np.ones((1, len(first)), np.bool_)
+    usable = np.unpackbits(shapes.eligible[shapes.part_eligible[part[example]]], 1, len(free), "little").view(np.bool_)
+    for needed, left in zip(demand[example].T, free.T, strict=True):
+        usable &= needed[:, None] <= left
+    admits = usable[:, first] if len(first) >= len(free) else np.logical_or.reduceat(usable, first, axis=1)
+    distinct, set_of = numbered([row.tobytes() for row in admits])
+    return set_of[need_of], np.frombuffer(b"".join(distinct), np.bool_).reshape(len(distinct), -1)
+
+
+def _pack(options: Options, pieces: _Pieces, room: Ints, first: Ints, cost: Floats | None = None) -> Packing | None:
+    """Each bin lies on its `first` node, and any up to the next bin's. None if nothing to pack, or too varied."""
     problem, kept = options.problem, pieces.size.any(axis=1)
     if not kept.any() or not len(room):
         return None
     option, part = (each[kept] for each in options.roles)
     size, cost = pieces.size[kept], np.zeros(len(room)) if cost is None else cost
-    sets, set_of = np.unique(problem.shapes.part_eligible[part], return_inverse=True)
-    if len(sets) > _MOST_SETS:
-        set_of, admits = np.zeros_like(set_of), np.ones((1, len(room)), np.bool_)
-    else:
-        before = np.array([starts(problem.shapes.allowed(row, problem.tree.node_count)) for row in sets])
-        admits = before[:, end] > before[:, first]
+    set_of, admits = _admission(problem, part, first)
     example, item = classes([*size.T, set_of])
     example_bin, bin_class = classes([*room.T, cost, *np.packbits(admits, axis=0)])
     items = len(example)
@@ -120,6 +134,8 @@ def _pack(
         size=ints(size[example]),
         supply=ints(options.most(usage)),
         most=ints(options.most(by_option(pieces.together))),
+        of_devices=False,
+        bin_node=first,
         bin_class=bin_class,
         room=ints(room[example_bin]),
         cost=cost[example_bin],

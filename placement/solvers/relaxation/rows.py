@@ -11,7 +11,7 @@ from placement.solvers.relaxation.options import Options, binding_terms
 from placement.solvers.run import Run
 
 _MOST_POOLS = 16
-_MOST_TERM_ROWS = 32
+_MOST_TERM_ROWS = 16
 
 
 @dataclass(frozen=True)
@@ -25,13 +25,15 @@ class Rows:
 
 def term_rows(run: Run, options: Options, term: int) -> Rows:
     """An answer that counts matches the binding terms, and exceeds no bound."""
-    earlier = np.arange(min(term, _MOST_TERM_ROWS))
+    binding = binding_terms(run, term)
+    # Of very many tiers, the early ones seldom need a row: all their jobs must start anyway.
+    earlier = np.arange(max(binding - _MOST_TERM_ROWS, 0), min(binding + _MOST_TERM_ROWS, term))
     gains = floats([options.gain(each) for each in earlier.tolist()]).reshape(len(earlier), len(options.kind)).T
-    start, binding = run.start_worth.terms, earlier[: binding_terms(run, term)]
+    start, matched = run.start_worth.terms, earlier[earlier < binding]
     return _that_may_bind(
         options,
-        np.hstack((gains, -gains[:, binding])),
-        np.append(run.bounds[earlier] - start[earlier], start[binding] - run.worth.terms[binding]),
+        np.hstack((gains, -gains[:, earlier < binding])),
+        np.append(run.bounds[earlier] - start[earlier], start[matched] - run.worth.terms[matched]),
     )
 
 
