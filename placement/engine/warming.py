@@ -6,6 +6,7 @@ import time
 from placement.models.request import Cluster, Job, Node, Request, Role
 from placement.models.resolving import resolve
 from placement.problem import compile_problem
+from placement.solvers.consolidating import warm_consolidation
 from placement.solvers.kernel import annealing
 from placement.solvers.kernel.compiling import announcing_compilation
 from placement.solvers.relaxation import warm_relaxation
@@ -29,5 +30,6 @@ def warm_up() -> float:
         annealing.begin_stage(run.board.state, run.queue)
         annealing.anneal(run.board.state, 0, 0, 0.0, 0.0)
         warm_relaxation(run)
+        warm_consolidation(run)
         _warm.set()
     return time.monotonic() - began
