@@ -5,6 +5,7 @@ from collections.abc import Callable
 from placement.models.request import SolverName
 from placement.solvers.bounds.pooled import prove_pooled
 from placement.solvers.budget import Budget
+from placement.solvers.consolidating import consolidate
 from placement.solvers.deciding import decide, may_need_deciding
 from placement.solvers.ilp import ilp
 from placement.solvers.rounding import rounding
@@ -22,6 +23,8 @@ def search(run: Run, budget: Budget) -> None:
     prove_pooled(run)
     searcher = Search(run)
     for term in range(len(run.bounds)):
+        if term == run.objective_term:
+            consolidate(run, budget.share(0.8))
         if not run.is_proved(term):
             later = not all(run.is_proved(other) for other in range(term + 1, len(run.bounds)))
             searcher.improve(term, budget.share(0.7 if later and term < run.objective_term else 0.95))
