@@ -39,7 +39,7 @@ def _complete(solver: Callable[[Run, Budget], None]) -> Callable[[Run, Budget], 
 
     def solve(run: Run, budget: Budget) -> None:
         adopt(run)
-        solver(run, budget.share(0.9) if may_need_deciding(run) else budget)
+        solver(run, budget.share(0.95) if may_need_deciding(run) else budget)
         if decide(run, budget):
             prove_pooled(run)
 
