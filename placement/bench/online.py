@@ -3,28 +3,23 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, count
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from msgspec.structs import replace
 
 from placement.bench.families.dice import Dice
+from placement.bench.online_solver import SolverPolicy
 from placement.bench.peers.best_fit import BestFit
 from placement.bench.peers.fgd import Fgd
 from placement.bench.peers.room import Room
 from placement.bench.peers.scored import ScoredRule
+from placement.bench.pods import Pod
 from placement.models.answer import Proposal, ProposedAllocation, ProposedTask
 from placement.models.checker import check
 from placement.models.errors import InputError, InternalError
-from placement.models.request import Job, Request
-from placement.models.resolved import GPU, Resolved, RoleNeeds
+from placement.models.request import Request
+from placement.models.resolved import GPU, Resolved
 from placement.models.resolving import resolve
-
-
-class Pod(NamedTuple):
-    """A one-task job under a name that no other arrival has, and what its task needs."""
-
-    job: Job
-    needs: RoleNeeds
 
 
 class Policy(Protocol):
@@ -46,6 +41,7 @@ class _RulePolicy:
 
 
 POLICIES: dict[str, Callable[[Resolved], Policy]] = {
+    "auto": SolverPolicy,
     "fgd": partial(_RulePolicy, Fgd),
     "best_fit_rule": partial(_RulePolicy, BestFit),
 }
@@ -84,11 +80,13 @@ def allocated_percent(request: Request, new_policy: Callable[[Resolved], Policy]
 
 def _arrivals(trace: Resolved, dice: Dice, capacity: int) -> Iterator[Pod]:
     """The shuffled list, then draws from it. The protocol goes on to 130%, which cannot change the figure at 100%."""
-    pods = [Pod(job, trace.gangs[gang].roles[0]) for job, gang in zip(trace.request.jobs, trace.gang_of, strict=True)]
+    pods = [
+        Pod(job, trace.gangs[gang].roles[0], gang) for job, gang in zip(trace.request.jobs, trace.gang_of, strict=True)
+    ]
     if not capacity or not any(GPU in pod.needs.amounts for pod in pods):
         raise InputError("", "the nodes or the pods have no GPUs", "Name lists in which some have")
     for number, pod in enumerate(chain(dice.shuffled(pods), (dice.pick(pods) for _ in count()))):
-        yield Pod(replace(pod.job, name=f"{pod.job.name}.{number}"), pod.needs)
+        yield pod._replace(job=replace(pod.job, name=f"{pod.job.name}.{number}"))
         capacity -= pod.needs.amounts.get(GPU, 0)
         if capacity <= 0:
             return

@@ -1,12 +1,14 @@
 """The one way through: request → problem → solver → answer → checker. Every interface calls `solve`."""
 
+import math
 import time
 from collections.abc import Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
-from placement.engine.answering import build_answer
+from placement.engine.answering import answer_without_nodes, build_answer
+from placement.engine.collector import collector_paused
 from placement.engine.warming import warm_up
 from placement.models.answer import Answer
 from placement.models.checker import check
@@ -29,24 +31,31 @@ def solve(request: Request | Resolved | Mapping[str, Any] | bytes, *, started: f
     Raises `InputError` for a request that cannot be used, and `InternalError` if the answer fails the checker.
     """
     started = time.monotonic() if started is None else started
-    resolved = request if isinstance(request, Resolved) else resolve(read(request, Request))
+    with collector_paused():
+        resolved = request if isinstance(request, Resolved) else resolve(read(request, Request))
     started += warm_up()
-    options = resolved.request.options
+    if not resolved.fleet.names:
+        return _checked(resolved, answer_without_nodes(resolved), started)
 
-    began = time.monotonic()
-    run = Run(compile_problem(resolved))
+    options, began = resolved.request.options, time.monotonic()
+    with collector_paused():
+        run = Run(compile_problem(resolved))
     deadline = started + options.time_limit_s - _finishing_s(run, time.monotonic() - began)
-    budget = Budget(deadline, float("inf") if options.max_iterations is None else options.max_iterations)
+    budget = Budget(deadline, math.inf if options.max_iterations is None else options.max_iterations)
     SOLVERS[options.solver](run, budget)
+    with collector_paused():
+        return _checked(resolved, build_answer(run, budget), started)
 
-    answer = build_answer(run, budget)
+
+def _checked(resolved: Resolved, answer: Answer, started: float) -> Answer:
     verdict = check(resolved, answer)
     if not verdict.valid:
-        raise InternalError(f"The {options.solver} solver's answer was withheld: {verdict.violations[0].message}")
+        solver = resolved.request.options.solver
+        raise InternalError(f"The {solver} solver's answer was withheld: {verdict.violations[0].message}")
     return replace(answer, elapsed_s=round(time.monotonic() - started, 6))
 
 
 def _finishing_s(run: Run, first_answer_s: float) -> float:
     """The time to keep for explaining, checking and sending. The first answer's stands in for the machine's speed."""
     tasks = int(run.problem.shapes.form_tasks[run.problem.jobs.job_form[run.queue[run.best.placed[run.queue]]]].sum())
-    return first_answer_s + 2e-6 * tasks + 6e-6 * len(run.queue)
+    return first_answer_s + 1e-6 * tasks + 3e-6 * len(run.queue)

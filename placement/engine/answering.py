@@ -4,7 +4,8 @@ import numpy as np
 
 from placement.engine.allocations import describe_allocations
 from placement.engine.reasons import explain_waiting
-from placement.models.answer import OPTIMAL_GAP, Answer, Score
+from placement.models.answer import OPTIMAL_GAP, Answer, Score, Unplaced
+from placement.models.resolved import Resolved
 from placement.models.unsupported import refuse_if_needed
 from placement.problem import Problem
 from placement.problem.arrays import stretches
@@ -38,6 +39,25 @@ def build_answer(run: Run, budget: Budget) -> Answer:
         bound=_score(problem, bounds, None, None),
         gap=gap,
         warnings=problem.resolved.warnings,
+        elapsed_s=0.0,
+    )
+
+
+def answer_without_nodes(resolved: Resolved) -> Answer:
+    jobs, paying = resolved.request.jobs, resolved.request.options.objective == "cost"
+    admitted = {str(priority): 0.0 for priority in sorted({job.priority for job in jobs}, reverse=True)}
+    waited = 0.0 if any(job.waited_s for job in jobs) else None
+    return Answer(
+        status="optimal",
+        stopped_by="proof",
+        allocations=[],
+        unplaced=[Unplaced(job.name, "never_fits", "The cluster has 0 nodes.") for job in jobs],
+        preempted=[],
+        reserved=[],
+        score=Score(admitted, waited, goodput=0.0, cost=0.0 if paying else None),
+        bound=Score(admitted, cost=0.0) if paying else Score(admitted, goodput=0.0),
+        gap=0.0,
+        warnings=resolved.warnings,
         elapsed_s=0.0,
     )
 

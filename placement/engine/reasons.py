@@ -95,7 +95,8 @@ class _Explainer:
                 held = (pool.capacity if empty else pool.free)[self._column[name]]
                 if held < needed * (1 - 1e-14):
                     have = f"{amount(name, held)} {'in all' if empty else 'free'}"
-                    return f"{whose} takes {amount(name, needed)}, against {have} on {counted(pool.nodes, 'eligible node')}"
+                    where = counted(pool.nodes, "eligible node")
+                    return f"{whose} takes {amount(name, needed)}, against {have} on {where}"
         return None
 
     def _misfit(self, job: int, gang: Gang, prospects: Prospects) -> str:

@@ -23,7 +23,7 @@ def warm_up() -> float:
     began = time.monotonic()
     with _lock, announcing_compilation():
         cluster = Cluster(nodes=[Node(name="node", resources={"gpu": 1})])
-        request = Request(cluster=cluster, jobs=[Job(name="job", roles=[Role(resources={"gpu": 1})])])
+        request = Request(cluster=cluster, jobs=[Job(name="job", roles=[Role(resources={"gpu": 0.5})])])
         run = Run(compile_problem(resolve(request)))
         run.prospects.survey(run.queue)
         run.board.device_numbers(run.queue[:0], run.queue[:0])

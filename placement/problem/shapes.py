@@ -1,8 +1,8 @@
 """The ways in which jobs can run.
 
-A *form* is what a job asks for, apart from its worth; equal jobs share one. A form offers one or more *shapes* and a job
-gets at most one: today, a shape for each GPU model that it may use. A shape has a *part* for each role: some equal tasks
-with the nodes they may use.
+A *form* is what a job asks for, apart from its worth; equal jobs share one. A form offers one or more *shapes*, one for
+each GPU model that it may use, and a job gets at most one. A shape has a *part* for each role: some equal tasks with
+the nodes they may use.
 """
 
 from dataclasses import dataclass

@@ -7,9 +7,9 @@ from placement.problem.arrays import Ints, starts
 from placement.problem.assignment import Assignment
 from placement.problem.nodes import Room
 from placement.solvers.kernel import filling, numbering, surveying
-from placement.solvers.kernel.annealing import LATENESS_WEIGHT, SPREAD_WEIGHT
-from placement.solvers.kernel.packing import WHOLENESS_WEIGHT
-from placement.solvers.kernel.state import COST, GOODPUT, LATENESS, SPREAD, USABLE, WAITED, WHOLENESS, create_state
+from placement.solvers.kernel.compiling import interpreted
+from placement.solvers.kernel.state import GOODPUT, WAITED, create_state
+from placement.solvers.kernel.terms import objective_of, tidiness_of
 from placement.solvers.prices import Prices
 from placement.solvers.scores import Worth
 
@@ -39,11 +39,9 @@ class Board:
         return Assignment(self.state.job_shape, self.state.task_node, self.state.task_device).copy()
 
     def worth(self) -> Worth:
-        totals = self.state.totals.tolist()
-        packing = totals[USABLE] + WHOLENESS_WEIGHT * totals[WHOLENESS]
-        tidiness = packing - SPREAD_WEIGHT * totals[SPREAD] - LATENESS_WEIGHT * totals[LATENESS]
-        objective = -totals[COST] if self.problem.minimises_cost else totals[GOODPUT]
-        return Worth(np.append(self.state.admitted, (totals[WAITED], objective, tidiness)), totals[GOODPUT])
+        state = self.state
+        later = state.totals[WAITED], interpreted(objective_of)(state), interpreted(tidiness_of)(state)
+        return Worth(np.append(state.admitted, later), state.totals.item(GOODPUT))
 
     def survey(self, jobs: Ints, table: Ints) -> None:
         surveying.survey_jobs(self.state, jobs, table)

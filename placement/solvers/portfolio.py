@@ -1,14 +1,15 @@
 """The solvers that a request can name, each a way to spend a budget on a run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from placement.models.request import SolverName
 from placement.solvers.bounds.pooled import prove_pooled
 from placement.solvers.budget import Budget
 from placement.solvers.consolidating import consolidate
 from placement.solvers.deciding import decide, may_need_deciding
-from placement.solvers.ilp import ilp
-from placement.solvers.rounding import rounding
+from placement.solvers.ilp import ilp, prove_exactly
+from placement.solvers.relaxation import relax
+from placement.solvers.rounding import round_relaxation, rounding
 from placement.solvers.run import Run
 from placement.solvers.search import Search
 from placement.solvers.warm_start import adopt
@@ -20,18 +21,37 @@ def best_fit(run: Run, _: Budget) -> None:
 
 
 def search(run: Run, budget: Budget) -> None:
-    prove_pooled(run)
     searcher = Search(run)
+    for term, share in _open_terms(run, budget):
+        searcher.improve(term, share)
+    searcher.tidy(budget)
+
+
+def auto(run: Run, budget: Budget) -> None:
+    """For each term, the methods in order of cost, until one closes the gap."""
+    searcher, tried_exactly = Search(run), False
+    for term, share in _open_terms(run, budget):
+        if relaxed := relax(run, term, share.share(0.4)):
+            round_relaxation(run, relaxed, share.share(0.2))
+        if not (tried_exactly or run.is_proved(term)):
+            prove_exactly(run, share.share(0.5))
+            tried_exactly = True
+        searcher.improve(term, share)
+    searcher.tidy(budget)
+
+
+def _open_terms(run: Run, budget: Budget) -> Iterator[tuple[int, Budget]]:
+    """Each term with a gap, and its share of the budget. The quick bounds tighten as the earlier terms improve."""
+    prove_pooled(run)
     for term in range(len(run.bounds)):
         if term == run.objective_term:
             consolidate(run, budget.share(0.8))
         if not run.is_proved(term):
-            later = not all(run.is_proved(other) for other in range(term + 1, len(run.bounds)))
-            searcher.improve(term, budget.share(0.7 if later and term < run.objective_term else 0.95))
-            prove_pooled(run)
             if budget.exhausted():
                 return
-    searcher.tidy(budget)
+            later = any(not run.is_proved(other) for other in range(term + 1, len(run.bounds)))
+            yield term, budget.share(0.8 if later else 0.95)
+            prove_pooled(run)
 
 
 def _complete(solver: Callable[[Run, Budget], None]) -> Callable[[Run, Budget], None]:
@@ -47,7 +67,7 @@ def _complete(solver: Callable[[Run, Budget], None]) -> Callable[[Run, Budget], 
 
 
 SOLVERS: dict[SolverName, Callable[[Run, Budget], None]] = {
-    "auto": _complete(search),
+    "auto": _complete(auto),
     "best_fit": _complete(best_fit),
     "search": _complete(search),
     "rounding": _complete(rounding),

@@ -4,25 +4,28 @@ from functools import cached_property
 
 import numpy as np
 
+from placement.models.answer import OPTIMAL_GAP
 from placement.problem import Problem
-from placement.problem.arrays import Ints
+from placement.problem.arrays import Ints, ints
 from placement.problem.assignment import Assignment
 from placement.problem.nodes import empty_room
 from placement.solvers.board import Board
 from placement.solvers.kernel.surveying import RULED_OUT
-from placement.solvers.prices import plain_prices
+from placement.solvers.prices import learn_prices
 from placement.solvers.prospects import Prospects
-from placement.solvers.scores import Worth, reaches
+from placement.solvers.scores import Worth, lowered, reaches
 
 _CHEAP_SURVEY = 1_000_000
+_CLOSE_ENOUGH = 0.4 * OPTIMAL_GAP
+"""With the default `tolerance` spent as well, the answer is still optimal."""
 
 
 class Run:
     """Solvers `offer` assignments and `prove` bounds. It starts with the best-fit answer.
 
     The *terms* are admission at each tier, then seniority (Σ size × `waited_s`), then the objective; greater is better.
-    `bounds[term]` holds for every valid answer that is at least as good as `best` on the terms before it. As `best` only
-    improves, a bound once proved stays true.
+    `bounds[term]` holds for every valid answer that is at least as good as `best` on the terms before it. As `best`
+    only improves, a bound once proved stays true.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -31,7 +34,7 @@ class Run:
         self.seniority_term = len(problem.jobs.priorities)
         self.objective_term = self.seniority_term + 1
         self.bounds = np.full(self.objective_term + 1, 1e300)
-        self.prices = plain_prices(problem)
+        self.prices = learn_prices(problem)
         self.board = Board(problem, self.prices)
         self.prospects = Prospects(problem, self.prices, problem.start)
         """Each job's chances before this answer's changes."""
@@ -85,7 +88,7 @@ class Run:
         fewest = problem.fewest_by_size.copy()
         if len(fewest) * problem.tree.node_count < _CHEAP_SURVEY:
             fewest[forms] = np.maximum(fewest[forms], self.prospects.fewest(self.queue))
-        return np.maximum(np.count_nonzero(fewest == 1, axis=1) - 1, problem.shapes.form_within)
+        return ints(np.maximum(np.count_nonzero(fewest == 1, axis=1) - 1, problem.shapes.form_within))
 
     def value(self, term: int) -> float:
         return float(self.worth.terms[term])
@@ -94,15 +97,21 @@ class Run:
         """Whether the best answer reaches the term's bound."""
         return reaches(self.value(term), self.bounds[term])
 
+    def target(self, term: int) -> float:
+        """The value at which nothing worth having is left to gain."""
+        bound = float(self.bounds[term])
+        return lowered(bound - _CLOSE_ENOUGH * abs(bound) if term == self.objective_term else bound)
+
     def is_proved(self, term: int) -> bool:
-        """Whether nothing is left to gain on a term. The small terms may since have spent some of the objective."""
-        return reaches(self._record, self.bounds[term]) if term == self.objective_term else self.is_met(term)
+        """Whether the target was reached. The small terms may since have spent some of the objective."""
+        return (self._record if term == self.objective_term else self.value(term)) >= self.target(term)
 
     def prove(self, term: int, bound: float) -> None:
         self.bounds[term] = min(self.bounds[term], bound)
 
     def offer(self, assignment: Assignment) -> bool:
         """Starts whatever else still fits, and keeps the result if it is the best so far."""
+        self.board.set_prices(self.prices)
         self.board.load(assignment)
         self.board.fill(self.queue)
         worth = self.board.worth()

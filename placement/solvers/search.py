@@ -7,20 +7,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from placement.problem.arrays import Ints
+from placement.models.answer import OPTIMAL_GAP
+from placement.problem.arrays import Floats, Ints, floats
 from placement.problem.assignment import Assignment
+from placement.problem.nodes import GPUS, free_by_node
 from placement.solvers.board import Board
 from placement.solvers.budget import Budget
 from placement.solvers.kernel import annealing
 from placement.solvers.kernel.moving import ADMISSION, COST_STAGE, GOODPUT_STAGE, SENIORITY, TIDINESS
 from placement.solvers.run import Run
-from placement.solvers.scores import lowered
+from placement.solvers.scores import Worth
 
 _WORK_PER_BATCH = 200_000
 """About two milliseconds, after which Python reads the clock."""
 _STEPS_PER_CYCLE = 40
-_GROWTH = 4
-TUNE = {"hot0": 0.1, "cool": 10, "guide0": 0.0, "hot1": 0.05, "hot2": 0.1, "guide2": 0.0}
+_GROWTH = 5
+_FIRST_MOVES_PER_JOB = 4
+_COOLING = 12
+"""A cycle's first temperature over its last."""
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,9 @@ class _Stage:
     """Those in play. Any other waiting job is left out, and tried again in what remains."""
     temperature: float = 0.0
     guidance: float = 0.0
-    moves_per_job: int = 30
-    patience: int = 2
-    """How many cycles in a row may bring nothing."""
+    least_gain: float = 0.0
+    patience: int = 3
+    """How many cycles in a row may bring no more than `least_gain`."""
 
 
 class Search:
@@ -55,58 +59,82 @@ class Search:
     def tidy(self, budget: Budget) -> None:
         """Improves the small terms."""
         run = self._run
-        if run.best.placed[run.queue].any() and not budget.exhausted():
-            self._anneal(_Stage(TIDINESS, run.objective_term + 1, run.hopeful(), moves_per_job=10, patience=1), budget)
+        started = run.queue[run.best.placed[run.queue]]
+        if len(started) and not budget.exhausted():
+            least_gain = 0.002 * run.problem.shapes.form_gpus[run.problem.jobs.job_form[started]].sum() + 1e-9
+            stage = _Stage(TIDINESS, run.objective_term + 1, run.hopeful(), least_gain=least_gain, patience=1)
+            self._anneal(stage, budget)
 
     def _stage(self, term: int) -> _Stage:
         run, jobs = self._run, self._run.problem.jobs
-        playing = run.hopeful()
+        playing, gpus = run.hopeful(), run.problem.shapes.form_gpus[jobs.job_form]
         if term < run.seniority_term:
             playing = playing[jobs.job_tier[playing] <= term]
             own = playing[jobs.job_tier[playing] == term]
             typical = float(np.median(jobs.job_admitted[own]))
-            return _Stage(ADMISSION, term, playing, TUNE["hot0"] * typical, TUNE["guide0"])
+            gpu_worth = float(np.median(jobs.job_worth[own] / np.maximum(gpus[own], 1e-9)))
+            return _Stage(ADMISSION, term, playing, 0.15 * typical, 1.2 * gpu_worth, least_gain=1e-9 * typical)
         if term == run.seniority_term:
-            return _Stage(SENIORITY, term, playing, TUNE["hot1"] * float(jobs.job_waited[playing].mean()))
+            return _Stage(SENIORITY, term, playing, 0.05 * float(jobs.job_waited[playing].mean()))
         if run.problem.minimises_cost:
             typical = float(run.problem.nodes.node_cost.mean())
             return _Stage(COST_STAGE, term, playing, 0.02 * typical, typical)
         shortfall = (run.bounds[term] - run.value(term)) / len(playing)
-        return _Stage(GOODPUT_STAGE, term, playing, TUNE["hot2"] * shortfall, TUNE["guide2"] * shortfall)
+        return _Stage(GOODPUT_STAGE, term, playing, 0.03 * shortfall, least_gain=OPTIMAL_GAP * run.value(term))
+
+    def _pull(self, stage: _Stage) -> Floats:
+        """Where every job might start, one that needs much of a tight resource is worth keeping in: the others are
+        easier to fit later."""
+        problem = self._run.problem
+        demand = problem.shapes.form_demand[problem.jobs.job_form]
+        needed = demand[stage.jobs].sum(axis=0)
+        load = needed / np.maximum(free_by_node(problem.nodes, problem.room).sum(axis=0), 1e-9)
+        if stage.kind != ADMISSION or load.max() > 1 + 1e-9:
+            return np.zeros(len(demand))
+        price = 0.7 * load**16 * problem.jobs.job_admitted[stage.jobs].sum() / np.maximum(needed, 1e-9)
+        return floats((demand * price)[:, GPUS + 1 :].sum(axis=1))
 
     def _anneal(self, stage: _Stage, budget: Budget) -> None:
         run = self._run
         while len(self._boards) < run.options.threads:
             self._boards.append(Board(run.problem, run.prices))
-        moves, idle = float(stage.moves_per_job * (len(stage.jobs) + 4)), 0
+        moves, idle = float(_FIRST_MOVES_PER_JOB * (len(stage.jobs) + 8)), 0
         while idle < stage.patience and not budget.exhausted():
-            began = time.monotonic()
-            before = run.worth
+            began, before = time.monotonic(), run.worth
             for result in self._cycles(stage, min(moves, budget.moves / len(self._boards)), budget):
                 run.offer(result)
             if stage.kind != TIDINESS and run.is_proved(stage.term):
                 return
-            idle = 0 if run.worth.compare(before, stage.term + 1) > 0 else idle + 1
+            idle = 0 if self._gained(stage, before) else idle + 1
             seconds = _GROWTH * (time.monotonic() - began)
             moves *= _GROWTH
-            # Better one long last cycle than a shorter one and the stump of another.
-            if 2 * moves > budget.moves:
+            # While there are gains, one long last cycle does better than a shorter one and what is left after it.
+            reserve = 1 if idle else _GROWTH
+            if reserve * moves > budget.moves:
                 moves = budget.moves
-            if 2 * seconds > budget.seconds:
+            if reserve * seconds > budget.seconds:
                 moves = math.inf
+
+    def _gained(self, stage: _Stage, before: Worth) -> bool:
+        worth = self._run.worth
+        gain = worth.terms[stage.term] - before.terms[stage.term]
+        return worth.compare(before, stage.term) > 0 or bool(gain > stage.least_gain)
 
     def _cycles(self, stage: _Stage, moves: float, budget: Budget) -> list[Assignment]:
         seeds = self._seeds.integers(1, 2**63, len(self._boards)).tolist()
         if len(self._boards) == 1:
             return [self._cycle(self._boards[0], seeds[0], stage, moves, budget)]
         with ThreadPoolExecutor(len(self._boards)) as pool:
-            return list(pool.map(lambda *own: self._cycle(*own, stage, moves, budget), self._boards, seeds))
+            return list(
+                pool.map(lambda board, seed: self._cycle(board, seed, stage, moves, budget), self._boards, seeds)
+            )
 
     def _cycle(self, board: Board, seed: int, stage: _Stage, moves: float, budget: Budget) -> Assignment:
         run, state = self._run, board.state
         shape = run.problem.start.job_shape.copy()
         shape[stage.jobs] = run.best.job_shape[stage.jobs]
         board.set_prices(run.prices)
+        state.job_pull[:] = self._pull(stage)
         pricing = stage.kind in (GOODPUT_STAGE, TIDINESS)
         board.load(Assignment(shape, run.best.task_node, run.best.task_device), pricing=pricing)
         state.stage, state.tier, state.guidance = stage.kind, min(stage.term, run.seniority_term), stage.guidance
@@ -115,7 +143,7 @@ class Search:
         state.form_home[:] = run.home_levels
         annealing.begin_stage(state, stage.jobs)
 
-        target = math.inf if stage.kind == TIDINESS else lowered(float(run.bounds[stage.term]))
+        target = math.inf if stage.kind == TIDINESS else run.target(stage.term)
         seconds, made = budget.seconds, 0
         while state.best_merit < target and seconds > 0:
             # The clock lags, so that it takes over only from a cycle that really is too slow.
@@ -126,7 +154,7 @@ class Search:
             if progress >= 1 - 1e-9:
                 break
             batch = math.ceil(min(moves / _STEPS_PER_CYCLE, moves - made, 1e9))
-            temperature = stage.temperature / TUNE["cool"] ** progress
+            temperature = stage.temperature / _COOLING**progress
             spent = annealing.anneal(state, batch, _WORK_PER_BATCH, temperature, target)
             budget.spend(spent)
             made += spent

@@ -9,7 +9,6 @@ from placement.solvers.kernel.compiling import entry, kernel, leaf
 from placement.solvers.kernel.moving import (
     ADMISSION,
     COST_STAGE,
-    GOODPUT_STAGE,
     SENIORITY,
     TIDINESS,
     keep_changed,
@@ -17,25 +16,11 @@ from placement.solvers.kernel.moving import (
     price_move,
     undo_move,
 )
-from placement.solvers.kernel.packing import WHOLENESS_WEIGHT
-from placement.solvers.kernel.state import COST, GOODPUT, LATENESS, SPREAD, USABLE, WAITED, WHOLENESS, State
+from placement.solvers.kernel.state import PULL, USABLE, WAITED, WHOLENESS, State
+from placement.solvers.kernel.terms import objective_of, tidiness_of
 
 ROUNDING = 1e-11
 """Relative differences below this are rounding errors."""
-SPREAD_WEIGHT = 100.0
-LATENESS_WEIGHT = 1e-4
-
-
-@leaf
-def _objective(s: State) -> float:
-    return float(-s.totals[COST] if s.paying else s.totals[GOODPUT])
-
-
-@leaf
-def tidiness(s: State) -> float:
-    """The small terms: few domains per job, then usable and whole room, then earlier jobs first."""
-    packing = s.totals[USABLE] + WHOLENESS_WEIGHT * s.totals[WHOLENESS]
-    return float(packing - SPREAD_WEIGHT * s.totals[SPREAD] - LATENESS_WEIGHT * s.totals[LATENESS])
 
 
 @kernel
@@ -44,17 +29,14 @@ def _merit(s: State) -> float:
         return float(s.admitted[s.tier])
     if s.stage == SENIORITY:
         return float(s.totals[WAITED])
-    return tidiness(s) if s.stage == TIDINESS else _objective(s)
+    return tidiness_of(s) if s.stage == TIDINESS else objective_of(s)
 
 
 @kernel
 def _energy(s: State) -> float:
     """Merit has wide plateaus. Across them, the state of the free room says which way to go."""
-    if s.stage == COST_STAGE:
-        return _merit(s) + s.guidance * float(s.totals[WHOLENESS])
-    if s.stage == GOODPUT_STAGE:
-        return _merit(s) + s.guidance * float(s.totals[WHOLENESS])
-    return _merit(s) + s.guidance * float(s.totals[USABLE] + s.knob[10] * s.totals[WHOLENESS])
+    promise = s.totals[WHOLENESS] if s.stage == COST_STAGE else s.totals[USABLE]
+    return _merit(s) + float(s.totals[PULL] + s.guidance * promise)
 
 
 @kernel
@@ -112,7 +94,6 @@ def _save_best(s: State) -> None:
 @entry
 def begin_stage(s: State, jobs: Ints) -> None:
     """Puts `jobs` in play from the loaded assignment, for the stage that the state names."""
-    s.slot_mask = min(s.counts.shape[0], 4) - 1
     s.queue_length, s.placed_count = len(jobs), 0
     for place, job in enumerate(jobs):
         s.queue[place], s.queue_place[job] = job, place
@@ -123,10 +104,9 @@ def begin_stage(s: State, jobs: Ints) -> None:
 
 @kernel
 def _step(s: State, temperature: float) -> None:
-    energy, objective = _energy(s), _objective(s)
+    energy, objective = _energy(s), objective_of(s)
     affordable = -temperature * log(1 - uniform(s))
-    spare_admission = ROUNDING if s.stage != ADMISSION else affordable if s.guidance == 0 else 1e300
-    if not make_move(s, spare_admission):
+    if not make_move(s):
         undo_move(s)
         return
     keep_changed(s)
@@ -138,9 +118,9 @@ def _step(s: State, temperature: float) -> None:
         price_move(s)
     if verdict == 0 and s.stage == TIDINESS:
         # The small terms may spend the objective down to the floor, but never stand in the way of a real gain in it.
-        if _objective(s) > s.objective_floor + 2 * s.tolerance * abs(s.objective_floor) + ROUNDING * abs(objective):
+        if objective_of(s) > s.objective_floor + 2 * s.tolerance * abs(s.objective_floor) + ROUNDING * abs(objective):
             verdict = 1
-        elif _objective(s) < s.objective_floor - ROUNDING * abs(objective):
+        elif objective_of(s) < s.objective_floor - ROUNDING * abs(objective):
             verdict = -1
     if verdict < 0 or (verdict == 0 and _energy(s) < energy - affordable - ROUNDING * abs(energy)):
         undo_move(s)
@@ -150,7 +130,7 @@ def _step(s: State, temperature: float) -> None:
     for index in range(s.touched_count):
         _note_change(s, s.touched[index])
     if s.stage == TIDINESS:
-        floor = _objective(s) - s.tolerance * abs(_objective(s))
+        floor = objective_of(s) - s.tolerance * abs(objective_of(s))
         s.objective_floor = floor if verdict > 0 else max(floor, s.objective_floor)
     if verdict > 0 or _merit(s) > s.best_merit + ROUNDING * abs(s.best_merit):
         _save_best(s)
@@ -162,8 +142,8 @@ def anneal(s: State, moves: int, work: int, temperature: float, target: float) -
 
     Returns how many it made. Python reads the clock between calls.
     """
-    made = s.work = 0
-    while made < moves and s.work < work and s.best_merit < target:
+    made, limit = 0, s.work + work
+    while made < moves and s.work < limit and s.best_merit < target:
         _step(s, temperature)
         s.work += 50 + s.opened_count
         made += 1

@@ -21,6 +21,11 @@ def uniform(s: State) -> float:
 
 
 @leaf
+def chance(s: State, probability: float) -> bool:
+    return uniform(s) < probability
+
+
+@leaf
 def random_below(s: State, limit: int) -> int:
     return int(uniform(s) * limit)
 

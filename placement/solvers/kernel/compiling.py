@@ -82,3 +82,8 @@ def announcing_compilation() -> Iterator[None]:
 
     with event.install_listener("numba:compile", Announcer()):
         yield
+
+
+def interpreted(function: _Function) -> _Function:
+    """A kernel's own source, for Python to run on the same state."""
+    return cast(_Function, cast(Any, function).py_func)

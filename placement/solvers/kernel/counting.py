@@ -22,7 +22,7 @@ _SAME_PRICE = 1e-9
 
 @leaf
 def cached(s: State, part: int, vertex: int) -> Any:
-    return s.counts[part & s.slot_mask, vertex]
+    return s.counts[s.part_slot[part], vertex]
 
 
 @leaf
@@ -43,22 +43,29 @@ def _allowed(s: State, part: int, level: int, room: int) -> int:
 
 
 @leaf
-def _count_node(s: State, part: int, node: int) -> None:
+def _count_node(s: State, part: int, node: int, idle: int) -> int:
+    """Counts a node, copying from `idle` if they are alike. Returns the idle node to compare the next one with."""
     count, need = cached(s, part, node), s.part_count[part]
     count.stamp, count.room, count.spot = _stamp(s, part, node), 0, NONE
     if not is_eligible(s, part, node):
-        return
-    room = slots(s, part, node, need + s.outlook)
-    if s.scatter and room > 0:
-        room = random_below(s, min(room, need) + 1)
-    count.room = room = _allowed(s, part, s.node_level, room)
-    if room == 0:
-        return
-    tasks = min(room, need)
-    count.price = s.node_cost[node] * s.cost_scale / room if s.thrifty and not s.node_paid[node] else 0.0
-    count.misfit = _squash(packing_loss(s, node, part, tasks) + (s.noise * uniform(s) if s.noise > 0 else 0.0))
-    if room >= need:
+        return idle
+    if idle != NONE and s.node_idle[node] and s.node_twin[node] == s.node_twin[idle]:
+        twin = cached(s, part, idle)
+        count.room, count.price, count.misfit = twin.room, twin.price, twin.misfit
+    else:
+        room = slots(s, part, node, need + s.outlook)
+        if s.scatter and room > 0:
+            room = random_below(s, min(room, need) + 1)
+        count.room = room = _allowed(s, part, s.node_level, room)
+        if room > 0:
+            count.price = s.node_cost[node] * s.cost_scale / room if s.thrifty and not s.node_paid[node] else 0.0
+            noise = s.noise * uniform(s) if s.noise > 0 else 0.0
+            count.misfit = _squash(packing_loss(s, node, part, min(room, need)) + noise)
+        if s.node_idle[node] and s.noise == 0 and not s.scatter:
+            idle = node
+    if count.room >= need:
         count.spot, count.spot_price, count.spot_misfit = node, count.price * need, count.misfit
+    return idle
 
 
 @leaf
@@ -105,14 +112,28 @@ def _count_above(s: State, part: int, vertex: int) -> None:
     _offer_spot(count, vertex, price, _PER_LEVEL * (s.node_level - level) + _PER_CHILD * children + left)
 
 
+@leaf
+def _claim_slot(s: State, part: int) -> None:
+    """The part's own slot if it still has one, else the one unused for longest."""
+    slot = s.part_slot[part]
+    if s.slot_part[slot] != part:
+        for other in range(len(s.slot_part)):
+            if s.slot_used[other] < s.slot_used[slot]:
+                slot = other
+        s.part_slot[part], s.slot_part[slot] = slot, part
+    s.slot_used[slot] = s.work
+
+
 @kernel
 def recount(s: State, part: int, top: int) -> int:
     """Brings the part's counts at and below `top` up to date, and returns the room there."""
+    s.work += 1
+    _claim_slot(s, part)
     if cached(s, part, top).stamp != _stamp(s, part, top):
         nodes = len(s.listed_as)
-        s.pending[0], done, found = top, 0, 1
+        s.pending[0], done, found, idle = top, 0, 1, NONE
         if top < nodes:
-            _count_node(s, part, top)
+            _count_node(s, part, top, NONE)
             found = 0
         while done < found:
             child = s.view_child[s.pending[done]]
@@ -121,7 +142,7 @@ def recount(s: State, part: int, top: int) -> int:
                 s.work += 1
                 if cached(s, part, child).stamp != _stamp(s, part, child):
                     if child < nodes:
-                        _count_node(s, part, child)
+                        idle = _count_node(s, part, child, idle)
                     else:
                         s.pending[found] = child
                         found += 1

@@ -4,7 +4,7 @@ from placement.models.resolved import WHOLE
 from placement.problem.arrays import Ints
 from placement.problem.assignment import NONE
 from placement.problem.shapes import UNLIMITED
-from placement.solvers.kernel.compiling import entry, kernel
+from placement.solvers.kernel.compiling import entry, kernel, leaf
 from placement.solvers.kernel.packing import node_changed
 from placement.solvers.kernel.placing import account, lift, place, place_shape, put
 from placement.solvers.kernel.pricing import attach, detach, reprice
@@ -17,8 +17,15 @@ def open_everything(s: State, thrifty: bool) -> None:
     for vertex in range(len(s.holder)):
         s.view_child[vertex], s.view_sibling[vertex] = s.first_child[vertex], s.next_sibling[vertex]
         s.version[vertex] = s.clock
-    s.slot_mask = s.counts.shape[0] - 1
     s.thrifty, s.outlook, s.noise, s.scatter = thrifty, UNLIMITED if thrifty else 0, 0.0, False
+
+
+@leaf
+def _alike(s: State, node: int, other: int) -> bool:
+    alike = s.node_cost[node] == s.node_cost[other] and s.node_scarcity[node] == s.node_scarcity[other]
+    for resource in range(s.free.shape[1]):
+        alike &= s.free[node, resource] == s.free[other, resource]
+    return bool(alike)
 
 
 @entry
@@ -35,6 +42,7 @@ def load(s: State, shape: Ints, node: Ints, device: Ints, pricing: bool) -> None
         s.admitted[tier] = 0.0
     for domain in range(len(s.parent)):
         s.domain_idle[domain] = 0
+    idle = NONE
     for each in range(len(s.listed_as)):
         s.node_paid[each] = s.node_idle[each] = False
         s.node_usable[each] = s.node_wholeness[each] = s.node_remainders[each] = 0.0
@@ -42,6 +50,8 @@ def load(s: State, shape: Ints, node: Ints, device: Ints, pricing: bool) -> None
             if s.device_free[slot] < WHOLE:
                 s.node_remainders[each] += s.remainder_value[s.device_free[slot]]
         node_changed(s, each)
+        if s.node_idle[each]:
+            idle = s.node_twin[each] = idle if idle != NONE and _alike(s, idle, each) else each
 
     s.pricing = pricing
     for job in range(len(s.job_form)):

@@ -2,7 +2,7 @@
 
 from placement.problem.assignment import NONE
 from placement.problem.shapes import UNLIMITED
-from placement.solvers.kernel.basics import random_below, sort_by, uniform
+from placement.solvers.kernel.basics import chance, random_below, sort_by, uniform
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.placing import ideal_goodput, lift, place, put
 from placement.solvers.kernel.pricing import attach, detach, reprice
@@ -48,47 +48,57 @@ def _draw_waiting(s: State) -> int:
     return int(best)
 
 
+@leaf
+def _stake(s: State, job: int) -> float:
+    """How much the stage's own term hangs on a job's getting a good place."""
+    profile = s.job_profile[job]
+    if s.stage == SENIORITY:
+        return float(s.job_waited[job] / s.job_admitted[job])
+    if s.stage == GOODPUT_STAGE and profile >= 0:
+        return float(s.job_admitted[job] * s.profile_bytes[profile] / s.profile_compute_s[profile] * 1e-9)
+    return float(s.job_admitted[job])
+
+
 @kernel
 def _order_touched(s: State) -> None:
-    """By tier, then by one of a few rules, with noise."""
-    rule, noise = uniform(s), uniform(s) * s.knob[1]
+    """By tier, then at random, by the size of a task, of the job or of its stake, with noise."""
+    rule, noise = uniform(s), 0.4 * uniform(s) + 1e-6
     for index in range(s.touched_count):
         job = s.touched[index]
-        size = s.job_admitted[job]
-        if rule < s.knob[2]:
+        if rule < 0.25:
             urgency = 1.0
-        elif s.stage == SENIORITY and rule < 0.7:
-            urgency = s.job_waited[job] / size
-        elif rule < s.knob[3]:
-            urgency = size / s.form_tasks[s.job_form[job]]
+        elif rule < 0.4:
+            urgency = s.job_admitted[job] / s.form_tasks[s.job_form[job]]
         else:
-            urgency = size
-        urgency *= 1 + (noise + 1e-6) * uniform(s)
-        s.touched_key[index] = s.job_tier[job] + 1 / (2 + urgency)
+            urgency = s.job_admitted[job] if rule < 0.6 else _stake(s, job)
+        s.touched_key[index] = s.job_tier[job] + 1 / (2 + urgency * (1 + noise * uniform(s)))
     sort_by(s.touched_key, s.touched, s.touched_count)
 
 
 @kernel
-def make_move(s: State, affordable: float) -> bool:
-    """Changes the placement, leaving the links alone. Gives up once it must lose more admission than `affordable`."""
+def make_move(s: State) -> bool:
+    """Changes the placement, leaving the links alone. After the admission stage, gives up once it must lose any.
+
+    The constants here and in `ruining` were tuned together on the benchmark families.
+    """
     begin_move(s)
-    s.thrifty = s.stage >= COST_STAGE and s.paying and uniform(s) < 0.9
-    s.outlook = UNLIMITED if s.thrifty and uniform(s) < 0.5 else 0
-    s.noise = s.knob[4] * uniform(s) if uniform(s) < s.knob[5] else 0.0
-    s.scatter = uniform(s) < s.knob[6]
+    s.thrifty = s.stage >= COST_STAGE and s.paying and chance(s, 0.9)
+    s.outlook = UNLIMITED if s.thrifty and chance(s, 0.5) else 0
+    s.noise = 0.5 * uniform(s) if chance(s, 0.25) else 0.0
+    s.scatter = chance(s, 0.03)
 
     waiting = s.queue_length - s.placed_count
-    seeking = waiting > 0 and (s.placed_count == 0 or uniform(s) < (s.knob[7] if s.stage <= SENIORITY else 0.25))
+    seeking = waiting > 0 and (s.placed_count == 0 or chance(s, 0.6 if s.stage <= SENIORITY else 0.25))
     seed = _draw_waiting(s) if seeking else _draw_placed(s)
     touch(s, seed)
-    if uniform(s) < s.knob[8] and not force_in(s, seed):
+    if chance(s, 0.55) and not force_in(s, seed):
         return False
     ruin_around(s, seed)
-    for _ in range(min(waiting, random_below(s, int(s.knob[9])))):
+    for _ in range(min(waiting, random_below(s, 5))):
         touch(s, _draw_waiting(s))
 
     _order_touched(s)
-    spare = affordable
+    spare = 1e300 if s.stage == ADMISSION else 1e-9
     for index in range(s.touched_count):
         job = s.touched[index]
         if s.before_shape[job] == NONE:

@@ -7,44 +7,59 @@ from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.devices import best_device
 from placement.solvers.kernel.state import COST, USABLE, WHOLENESS, State
 
-WHOLENESS_WEIGHT = 0.05
+WHOLENESS_WEIGHT = 0.02
 """Beside one usable GPU."""
 _OTHER_RESOURCES_WEIGHT = 0.1
 
 
 @leaf
-def _values(s: State, node: int, part: int, tasks: int, device_change: float) -> tuple[float, float]:
+def _left(s: State, node: int, resource: int, part: int, tasks: int) -> int:
+    return int(s.free[node, resource] - (tasks * s.part_demand[part, resource] if tasks > 0 else 0))
+
+
+@leaf
+def _values(s: State, node: int, part: int, tasks: int, opened: int, device_change: float) -> tuple[float, float]:
     """The usable GPUs and the wholeness that a node would have with `tasks` more of `part`.
 
     Wholeness is convex in each free amount, so it is greatest when the load sits on few nodes.
     """
-    whole = s.free[node, GPUS] - (tasks * s.part_demand[part, GPUS] if tasks else 0)
+    whole = _left(s, node, GPUS, part, tasks)
     gpus = whole * s.remainder_value[WHOLE] + s.node_remainders[node] + device_change
-    usable = gpus
+    whole -= opened
     wholeness = (gpus * s.resource_scale[GPUS]) ** 2
     for resource in range(GPUS + 1, s.free.shape[1]):
-        free = s.free[node, resource] - (tasks * s.part_demand[part, resource] if tasks else 0)
-        wholeness += _OTHER_RESOURCES_WEIGHT * (free * s.resource_scale[resource]) ** 2
-        if s.need_per_gpu[resource] * usable > free:
-            usable = free / s.need_per_gpu[resource]
-    return usable, wholeness
+        wholeness += _OTHER_RESOURCES_WEIGHT * (_left(s, node, resource, part, tasks) * s.resource_scale[resource]) ** 2
+    usable = 0.0
+    for probe in range(len(s.probe_weight) if gpus > 0 else 0):
+        if s.probe_weight[probe] == 0:
+            break
+        served = gpus
+        for resource in range(GPUS + 1, s.free.shape[1]):
+            if s.probe_reach[probe, resource] > 0:
+                served = min(served, _left(s, node, resource, part, tasks) * s.probe_reach[probe, resource])
+        at_once = s.probe_gpus[probe]
+        if at_once > 0:
+            served = min(served, whole - whole % at_once)
+        usable += s.probe_weight[probe] * served
+    return usable * s.node_scarcity[node], wholeness
 
 
 @leaf
 def packing_loss(s: State, node: int, part: int, tasks: int) -> float:
     """The value that the free room would lose, per task. Every fraction is priced like the first."""
-    device_change, share = 0.0, s.part_share[part]
+    opened, device_change, share = 0, 0.0, s.part_share[part]
     if share > 0:
         left = s.device_free[best_device(s, node, share)]
+        opened = int(left == WHOLE)
         device_change = tasks * (s.remainder_value[left - share] - s.remainder_value[left])
-    usable, wholeness = _values(s, node, part, tasks, device_change)
+    usable, wholeness = _values(s, node, part, tasks, opened, device_change)
     return float(s.node_usable[node] - usable + WHOLENESS_WEIGHT * (s.node_wholeness[node] - wholeness)) / tasks
 
 
 @kernel
 def node_changed(s: State, node: int) -> None:
     """Brings the totals and the summaries above a node up to date, and outdates the counts cached there."""
-    usable, wholeness = _values(s, node, 0, 0, 0.0)
+    usable, wholeness = _values(s, node, NONE, 0, 0, 0.0)
     s.totals[USABLE] += usable - s.node_usable[node]
     s.totals[WHOLENESS] += wholeness - s.node_wholeness[node]
     s.node_usable[node], s.node_wholeness[node] = usable, wholeness

@@ -2,13 +2,13 @@
 
 from placement.problem.assignment import NONE
 from placement.problem.eligibility import ANY_MODEL
-from placement.solvers.kernel.basics import random_below, sort_by, uniform
+from placement.solvers.kernel.basics import chance, random_below, sort_by, uniform
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.counting import cached, choose_children, recount
 from placement.solvers.kernel.devices import best_device, release, take
 from placement.solvers.kernel.packing import node_changed
 from placement.solvers.kernel.pricing import inside_s
-from placement.solvers.kernel.state import LATENESS, WAITED, State
+from placement.solvers.kernel.state import LATENESS, PULL, WAITED, State
 
 _TRIES_FOR_LOCALITY = 6
 _ROLE_ORDERS = 3
@@ -32,6 +32,7 @@ def _apply_role(s: State, job: int, role: int, taking: bool) -> None:
 @leaf
 def account(s: State, job: int, sign: int) -> None:
     s.admitted[s.job_tier[job]] += sign * s.job_admitted[job]
+    s.totals[PULL] += sign * s.job_pull[job]
     s.totals[WAITED] += sign * s.job_waited[job]
     s.totals[LATENESS] += sign * s.job_admitted[job] * job / len(s.job_form)
 
@@ -194,7 +195,7 @@ def place(s: State, job: int) -> bool:
             key -= gain
         elif not s.scatter:
             key += 1e300  # mixing is the last resort
-        s.shape_order[found], s.shape_key[found] = shape, uniform(s) if s.noise > uniform(s) else key
+        s.shape_order[found], s.shape_key[found] = shape, uniform(s) if chance(s, s.noise) else key
         found += 1
     sort_by(s.shape_key, s.shape_order, found)
     for index in range(found):

@@ -1,13 +1,15 @@
 """The first half of a move: open a few patches of the cluster, and lift jobs off them."""
 
 from placement.problem.assignment import NONE
-from placement.solvers.kernel.basics import random_below, uniform
+from placement.problem.nodes import GPUS
+from placement.solvers.kernel.basics import chance, random_below, uniform
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.devices import is_eligible
 from placement.solvers.kernel.placing import lift, place
 from placement.solvers.kernel.state import State
 
 _LARGEST_PATCH = 48
+_WHOLE_NODE = 64
 
 
 @leaf
@@ -15,15 +17,15 @@ def begin_move(s: State) -> None:
     s.move += 1
     s.clock += 1
     s.opened_count = s.touched_count = 0
+    s.gpuless = False
+    s.vertex_move[s.root], s.view_child[s.root], s.version[s.root] = s.move, NONE, s.clock
 
 
 @kernel
-def open_node(s: State, node: int) -> None:
+def _show(s: State, node: int) -> None:
     """Adds a node to the view, with its ancestors."""
     if s.vertex_move[node] == s.move:
         return
-    s.opened[s.opened_count] = node
-    s.opened_count += 1
     s.clock += 1
     s.vertex_move[node], s.version[node] = s.move, s.clock
     vertex, joined = node, False
@@ -35,6 +37,16 @@ def open_node(s: State, node: int) -> None:
             s.view_child[parent], s.vertex_move[parent] = vertex, s.move
         s.version[parent] = s.clock
         vertex = parent
+
+
+@leaf
+def open_node(s: State, node: int) -> None:
+    """Lets the move lift jobs off a node and place jobs on it."""
+    if s.node_move[node] != s.move:
+        s.node_move[node], s.opened[s.opened_count] = s.move, node
+        s.opened_count += 1
+        if s.node_whole_gpus[node] > 0 or s.node_remainders[node] > 0 or s.gpuless:
+            _show(s, node)
 
 
 @kernel
@@ -49,20 +61,32 @@ def open_patch(s: State, node: int, wide: bool) -> None:
 
 
 @kernel
-def roomy_node(s: State, part: int, scope: int, level: int, draws: int) -> int:
-    """Of some random nodes in `scope` that the part may use, the one whose domain at `level` has the most room."""
+def _eligible_node(s: State, part: int, scope: int) -> int:
+    """A random node in `scope` that the part may use, if there is one."""
     first, size = s.domain_first[scope], s.domain_end[scope] - s.domain_first[scope]
+    node = first + random_below(s, size)
+    for attempt in range(size + 8):
+        if is_eligible(s, part, node):
+            break
+        # Draw again at first; where eligible nodes are rare, walk to the next.
+        node = first + (random_below(s, size) if attempt < 8 else (node + 1 - first) % size)
+    return int(node)
+
+
+@kernel
+def _roomy_node(s: State, part: int, scope: int, level: int, clearing: bool) -> int:
+    """Of a few eligible nodes in `scope`, the one whose domain at `level` has the most room, or could be cleared to."""
     best, most = NONE, -1.0
-    for _ in range(draws):
-        node = first + random_below(s, size)
-        for attempt in range(size + 8):
-            if is_eligible(s, part, node):
-                break
-            # Draw again at first; where eligible nodes are rare, walk to the next.
-            node = first + (random_below(s, size) if attempt < 8 else (node + 1 - first) % size)
-        room = s.node_usable[node] if level == s.node_level else s.domain_whole_gpus[s.domain_of[node, level]]
+    for _ in range(1 << random_below(s, 4)):
+        node = _eligible_node(s, part, scope)
+        domain = s.domain_of[node, level]
+        room = s.node_wholeness[node] if level == s.node_level else float(s.domain_whole_gpus[domain])
+        if clearing:
+            room = float(s.domain_start_gpus[domain])
         if s.thrifty:
-            room = s.node_paid[node] * (1 + room + s.node_wholeness[node])
+            room = s.node_paid[node] * (1 + room)
+        if s.node_move[node] == s.move:
+            room = -0.5
         if room > most:
             best, most = node, room
     return best
@@ -76,14 +100,21 @@ def touch(s: State, job: int) -> None:
     s.job_move[job], s.before_shape[job] = s.move, s.job_shape[job]
     s.touched[s.touched_count] = job
     s.touched_count += 1
+    form = s.job_form[job]
+    if s.form_workers[form] < s.form_tasks[form] and not s.gpuless:
+        s.gpuless = True
+        for index in range(s.opened_count):
+            _show(s, s.opened[index])
     if s.job_shape[job] != NONE:
         for task in range(s.task_start[job], s.task_start[job + 1]):
             s.before_node[task], s.before_device[task] = s.task_node[task], s.task_device[task]
+            if s.node_move[s.task_node[task]] == s.move:
+                _show(s, s.task_node[task])
         lift(s, job)
 
 
 @kernel
-def lift_from(s: State, node: int, jobs: int) -> int:
+def _lift_from(s: State, node: int, jobs: int) -> int:
     """Lifts up to `jobs` random jobs that the move has not touched off a node, and returns how many."""
     for lifted in range(jobs):
         chosen, seen, task = NONE, 0, s.node_head[node]
@@ -100,66 +131,77 @@ def lift_from(s: State, node: int, jobs: int) -> int:
 
 
 @leaf
-def first_part(s: State, job: int) -> int:
+def _first_part(s: State, job: int) -> int:
     """The hardest part of one of a job's shapes, drawn at random."""
     form = s.job_form[job]
     shape = s.form_shapes[form] + random_below(s, s.form_shapes[form + 1] - s.form_shapes[form])
     return int(s.role_part[s.shape_roles[shape]])
 
 
+@leaf
+def _open_target(s: State, part: int, level: int, tasks: int) -> None:
+    """Opens a patch and, for a gang too large for one, more in the same domain of `level`, mostly near the first."""
+    clearing = level < s.node_level and chance(s, 0.4)
+    anchor = _roomy_node(s, part, s.root, level, clearing)
+    open_patch(s, anchor, level < s.node_level)
+    home, gpus = s.domain_of[anchor, level], s.part_demand[part, GPUS]
+    wanted, held, counted = tasks * (1 + 0.4 * uniform(s)), 0, 0
+    for _ in range(2 * tasks):
+        for index in range(counted, s.opened_count):
+            held += s.domain_start_gpus[s.opened[index]] // gpus if gpus > 0 else 1
+        counted = s.opened_count
+        if held >= wanted or counted >= s.domain_end[home] - s.domain_first[home]:
+            return
+        scope = s.domain_of[anchor, level + random_below(s, max(s.node_level - 1 - level, 1))]
+        open_patch(s, _roomy_node(s, part, scope, s.node_level - 1, clearing), True)
+
+
 @kernel
 def force_in(s: State, job: int) -> bool:
     """Opens a target for a lifted job, and lifts other jobs off it until this one can start there."""
-    form, part = s.job_form[job], first_part(s, job)
+    form = s.job_form[job]
     level, tasks = s.form_home[form], s.form_tasks[form]
-    while tasks > 1 and level > s.form_within[form] and uniform(s) < 0.2:
+    while tasks > 1 and level > s.form_within[form] and chance(s, 0.2):
         level -= 1
-    anchor = roomy_node(s, part, s.root, level, 1 << random_below(s, 3))
-    scope = s.domain_of[anchor, level]
-    open_patch(s, anchor, level < s.node_level)
-    wanted = min(tasks + random_below(s, tasks + 1), s.domain_end[scope] - s.domain_first[scope])
-    for _ in range(2 * wanted):
-        if s.opened_count >= wanted:
-            break
-        open_patch(s, roomy_node(s, part, scope, max(level, s.node_level - 1), 2), True)
-
-    at_once = 1 + tasks // 16
+    _open_target(s, _first_part(s, job), level, tasks)
     for _ in range(min(4 * tasks, 64) + 8):
         if place(s, job):
             return True
-        for _ in range(at_once):
+        for _ in range(1 + tasks // 4):
+            # Of two nodes, the one that is nearer to having room.
             node, other = s.opened[random_below(s, s.opened_count)], s.opened[random_below(s, s.opened_count)]
             if s.node_head[node] == NONE or (s.node_head[other] != NONE and s.node_usable[other] > s.node_usable[node]):
                 node = other
-            lift_from(s, node, 1)
+            _lift_from(s, node, 1)
     return False
 
 
 @kernel
-def open_origins(s: State, wide: bool) -> None:
+def _open_origins(s: State, wide: bool) -> None:
     """Opens the nodes that the touched jobs came from."""
     for index in range(s.touched_count):
         job = s.touched[index]
         if s.before_shape[job] != NONE:
             for task in range(s.task_start[job], s.task_start[job + 1]):
-                if s.vertex_move[s.before_node[task]] != s.move:
+                if s.node_move[s.before_node[task]] != s.move:
                     open_patch(s, s.before_node[task], wide)
 
 
 @kernel
 def ruin_around(s: State, seed: int) -> None:
     """Opens the touched jobs' old nodes and a few patches elsewhere, and lifts some more jobs there."""
-    form = s.job_form[seed]
-    wide = uniform(s) < (0.9 if s.form_home[form] < s.node_level else 0.3)
-    open_origins(s, wide and uniform(s) < 0.7)
-    for _ in range(1 + random_below(s, 2 if wide and s.node_level > 1 else 4)):
-        part = first_part(s, s.touched[random_below(s, s.touched_count)])
-        level = s.node_level - 1 if wide and s.node_level > 1 else s.node_level
-        open_patch(s, roomy_node(s, part, s.root, level, 1 << random_below(s, 4)), wide)
+    wide = chance(s, 0.9 if s.form_home[s.job_form[seed]] < s.node_level else 0.4)
+    _open_origins(s, wide and chance(s, 0.7))
+    level = s.node_level - 1 if wide and s.node_level > 1 else s.node_level
+    patches = int(0.5 + uniform(s) * (4 if level == s.node_level else 2)) + s.touched_count // 3
+    for _ in range(patches):
+        part = _first_part(s, s.touched[random_below(s, s.touched_count)])
+        open_patch(s, _roomy_node(s, part, s.root, level, False), wide)
 
-    lifting = random_below(s, int(s.knob[0]))
-    at_once = 64 if uniform(s) < 0.3 else 1
-    for _ in range(2 * lifting):
+    # Small ruins pay best: each job that is lifted is one more chance for the greedy refill to go wrong.
+    lifting = random_below(s, 12 if chance(s, 0.05) else 3)
+    at_once = _WHOLE_NODE if chance(s, 0.3 if s.thrifty else 0.03) else 1
+    for _ in range(2 * lifting if s.opened_count > 0 else 0):
         if lifting > 0:
-            lifting -= lift_from(s, s.opened[random_below(s, s.opened_count)], at_once)
-    open_origins(s, False)
+            lifting -= _lift_from(s, s.opened[random_below(s, s.opened_count)], at_once)
+    _open_origins(s, False)

@@ -42,7 +42,9 @@ typeof_impl.register(_Shared, lambda shared, _: shared._numba_type_)
 def share(values: dict[str, Any]) -> object:
     """An object with `values` as attributes. Arrays are shared, not copied; change them in place only."""
     arrays = {name: value for name, value in values.items() if type(value) not in _NUMBERS}
-    layout = tuple((name, (v.dtype, v.ndim) if name in arrays else type(v)) for name, v in values.items())
+    layout: tuple[Any, ...] = tuple(
+        (name, (v.dtype, v.ndim) if name in arrays else type(v)) for name, v in values.items()
+    )
     shared = _class_for(layout)()
     vars(shared).update(arrays, _address=ctypes.addressof(shared))
     words: list[int] = []
@@ -53,7 +55,7 @@ def share(values: dict[str, Any]) -> object:
             words += value.ctypes.data, len(value), value.shape[-1]
         else:
             raise ValueError(f"{name} is not contiguous")
-    np.frombuffer(shared, np.int64)[:] = words
+    np.frombuffer(memoryview(shared), np.int64)[:] = words
     for name in values.keys() - arrays.keys():
         setattr(shared, name, values[name])
     return shared

@@ -9,7 +9,7 @@ from placement.problem import Problem
 from placement.problem.arrays import Bools, Floats, Ints, starts
 from placement.problem.assignment import NONE
 from placement.problem.jobs import Jobs
-from placement.problem.nodes import Nodes, Room
+from placement.problem.nodes import GPUS, Nodes, Room
 from placement.problem.shapes import Shapes
 from placement.problem.tree import Tree
 from placement.solvers.kernel.grouping import Grouping, group
@@ -17,7 +17,7 @@ from placement.solvers.kernel.sharing import share
 from placement.solvers.prices import Prices
 
 # The entries of `State.totals`.
-WAITED, GOODPUT, COST, SPREAD, USABLE, WHOLENESS, LATENESS = range(7)
+WAITED, GOODPUT, COST, SPREAD, USABLE, WHOLENESS, LATENESS, PULL = range(8)
 
 _COUNT = np.dtype(
     [
@@ -31,8 +31,6 @@ _COUNT = np.dtype(
         ("misfit", "f8"),  # in (0, 1): orders children that hold as many tasks
     ]
 )
-_COUNT_CACHE_BYTES = 32 << 20
-KNOB = np.array([8, 1.0, 0.2, 0.5, 0.3, 0.3, 0.03, 0.7, 0.6, 5, 0.05, 0, 0, 0, 0, 0, 0, 0, 0, 0])
 
 
 class Ledger:
@@ -51,6 +49,8 @@ class Ledger:
     totals: Floats
     node_paid: Bools
     node_idle: Bools
+    node_twin: Ints
+    """Idle nodes with the same twin are alike."""
     node_remainders: Floats
     """The value of what is left on its shared devices."""
     node_usable: Floats
@@ -58,6 +58,8 @@ class Ledger:
     node_whole_gpus: Ints
     domain_idle: Ints
     domain_whole_gpus: Ints
+    domain_start_gpus: Ints
+    """The whole GPUs that were free before any waiting job started."""
     level_weight: Floats
     """1 / the nodes of the level's largest domain."""
     resource_scale: Floats
@@ -105,8 +107,10 @@ class View:
     version: Ints
     """By vertex: the clock when anything below it last changed."""
     counts: NDArray[Any]
-    """By slot and vertex. Parts share slots."""
-    slot_mask: int
+    """By slot and vertex. A slot holds the counts of a part in recent use."""
+    part_slot: Ints
+    slot_part: Ints
+    slot_used: Ints
     thrifty: bool
     """Whether cost comes before locality."""
     outlook: int
@@ -135,18 +139,22 @@ class Search:
     """Whether the objective is cost."""
     tolerance: float
     objective_floor: float
-    knob: Floats
     queue: Ints
     """The jobs in play, the placed ones first."""
     queue_place: Ints
     queue_length: int
     placed_count: int
+    job_pull: Floats
+    """What the search adds to a job's worth, to keep it placed."""
     form_home: Ints
     """The narrowest level at which a form fits before any other job starts."""
     move: int
+    gpuless: bool
+    """Whether the move has a task without GPUs. Until then, nodes with no GPU free stay out of the view."""
+    node_move: Ints
     vertex_move: Ints
     job_move: Ints
-    """The last move that opened a vertex, or touched a job."""
+    """The last move that opened a node, put a vertex in the view, or touched a job."""
     opened: Ints
     opened_count: int
     touched: Ints
@@ -193,11 +201,14 @@ def _ledger(problem: Problem) -> dict[str, object]:
         "node_head": np.full(tree.node_count, NONE),
         **_each("task_next task_previous", jobs.task_start[-1], np.int64),
         "admitted": np.zeros(len(jobs.priorities)),
-        "totals": np.zeros(LATENESS + 1),
+        "totals": np.zeros(PULL + 1),
         **_each("node_paid node_idle", tree.node_count, np.bool_),
         **_each("node_remainders node_usable node_wholeness", tree.node_count, np.float64),
-        "node_whole_gpus": np.zeros(tree.node_count, np.int64),
+        **_each("node_whole_gpus node_twin", tree.node_count, np.int64),
         **_each("domain_idle domain_whole_gpus", len(sizes), np.int64),
+        "domain_start_gpus": np.diff(starts(problem.room.free[:, GPUS])[[tree.domain_first, tree.domain_end]], axis=0)[
+            0
+        ],
         "level_weight": 1 / np.maximum.reduceat(sizes, tree.level_first[::-1])[::-1],
         "resource_scale": 1 / np.maximum(nodes.capacity.max(axis=0), 1),
         "cost_scale": 1 / (float(nodes.node_cost.max()) or 1.0),
@@ -230,16 +241,16 @@ def _links(problem: Problem) -> dict[str, object]:
 
 def _view(problem: Problem, grouping: Grouping) -> dict[str, object]:
     vertices = len(grouping.holder)
-    slots = 64
-    while slots > 2 and (slots >= 2 * len(problem.shapes.part_count) or slots * vertices * 64 > _COUNT_CACHE_BYTES):
-        slots //= 2
+    parts = len(problem.shapes.part_count)
+    slots = max(min(parts, 4 + 2 * len(problem.nodes.models), 24), 1)
     return {
         **_each("view_child view_sibling version pending candidates pick_child pick_tasks", vertices, np.int64),
         "descent": np.zeros((vertices, 2), np.int64),
         "pick_key": np.zeros(vertices),
         "clock": 0,
         "counts": np.zeros((slots, vertices), _COUNT),
-        "slot_mask": 0,
+        "part_slot": np.zeros(parts, np.int64),
+        **_each("slot_part slot_used", slots, np.int64),
         "thrifty": False,
         "outlook": 0,
         "noise": 0.0,
@@ -259,13 +270,14 @@ def _search(problem: Problem) -> dict[str, object]:
             0,
         ),
         **dict.fromkeys(("guidance", "objective_floor", "best_merit"), 0.0),
+        "gpuless": False,
         "paying": problem.minimises_cost,
         "tolerance": float(problem.resolved.request.options.tolerance),
-        "knob": KNOB,
         **_each("queue queue_place job_move touched before_shape best_shape strayed", count, np.int64),
         **_each("before_node before_device best_node best_device", tasks, np.int64),
-        **_each("vertex_move opened", len(problem.tree.parent), np.int64),
+        **_each("node_move vertex_move opened", len(problem.tree.parent), np.int64),
         "form_home": np.zeros(len(problem.shapes.form_gang), np.int64),
+        "job_pull": np.zeros(count),
         "touched_key": np.zeros(count),
         "tier_change": np.zeros(len(problem.jobs.priorities)),
         "job_strayed": np.zeros(count, np.bool_),

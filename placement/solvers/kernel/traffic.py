@@ -24,7 +24,7 @@ def bytes_sent(s: State, job: int, devices: int, workers: int, servers: int, run
 
 @kernel
 def tally(s: State, job: int, level: int) -> int:
-    """Lists in `reached` the level's domains that a placed job spans, and returns how many. Read each with `collect`."""
+    """Lists in `reached` the level's domains that a placed job spans, for `collect`, and returns how many."""
     shape, reached = s.job_shape[job], 0
     for role in range(s.shape_roles[shape], s.shape_roles[shape + 1]):
         part = s.role_part[role]
