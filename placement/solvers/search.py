@@ -3,7 +3,7 @@
 import math
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,8 @@ _WORK_PER_BATCH = 200_000
 _STEPS_PER_CYCLE = 40
 _GROWTH = 5
 _FIRST_MOVES_PER_JOB = 4
+_HEAT_WHEN_IDLE = (1.0, 0.15, 4.0, 1.0, 0.3)
+"""Cycles that bring nothing may have been too hot or too cold."""
 _COOLING = 12
 """A cycle's first temperature over its last."""
 
@@ -36,8 +38,7 @@ class _Stage:
     temperature: float = 0.0
     guidance: float = 0.0
     least_gain: float = 0.0
-    patience: int = 3
-    """How many cycles in a row may bring no more than `least_gain`."""
+    """A cycle that brings no more than this is idle."""
 
 
 class Search:
@@ -62,7 +63,7 @@ class Search:
         started = run.queue[run.best.placed[run.queue]]
         if len(started) and not budget.exhausted():
             least_gain = 0.002 * run.problem.shapes.form_gpus[run.problem.jobs.job_form[started]].sum() + 1e-9
-            stage = _Stage(TIDINESS, run.objective_term + 1, run.hopeful(), least_gain=least_gain, patience=1)
+            stage = _Stage(TIDINESS, run.objective_term + 1, run.hopeful(), least_gain=least_gain)
             self._anneal(stage, budget)
 
     def _stage(self, term: int) -> _Stage:
@@ -80,7 +81,7 @@ class Search:
             typical = float(run.problem.nodes.node_cost.mean())
             return _Stage(COST_STAGE, term, playing, 0.02 * typical, typical)
         shortfall = (run.bounds[term] - run.value(term)) / len(playing)
-        return _Stage(GOODPUT_STAGE, term, playing, 0.03 * shortfall, least_gain=OPTIMAL_GAP * run.value(term))
+        return _Stage(GOODPUT_STAGE, term, playing, 0.2 * shortfall, least_gain=OPTIMAL_GAP * run.value(term))
 
     def _pull(self, stage: _Stage) -> Floats:
         """Where every job might start, one that needs much of a tight resource is worth keeping in: the others are
@@ -99,9 +100,10 @@ class Search:
         while len(self._boards) < run.options.threads:
             self._boards.append(Board(run.problem, run.prices))
         moves, idle = float(_FIRST_MOVES_PER_JOB * (len(stage.jobs) + 8)), 0
-        while idle < stage.patience and not budget.exhausted():
+        while idle < self._patience(stage) and not budget.exhausted():
             began, before = time.monotonic(), run.worth
-            for result in self._cycles(stage, min(moves, budget.moves / len(self._boards)), budget):
+            heated = replace(stage, temperature=stage.temperature * _HEAT_WHEN_IDLE[idle])
+            for result in self._cycles(heated, min(moves, budget.moves / len(self._boards)), budget):
                 run.offer(result)
             if stage.kind != TIDINESS and run.is_proved(stage.term):
                 return
@@ -114,6 +116,13 @@ class Search:
                 moves = budget.moves
             if reserve * seconds > budget.seconds:
                 moves = math.inf
+
+    def _patience(self, stage: _Stage) -> int:
+        """How many cycles in a row may be idle: more, the more there might be to gain."""
+        if stage.kind == TIDINESS:
+            return 1
+        bound, value = self._run.bounds[stage.term], self._run.value(stage.term)
+        return 2 + sum(bound - value > gap * abs(bound) for gap in (0.001, 0.005, 0.01))
 
     def _gained(self, stage: _Stage, before: Worth) -> bool:
         worth = self._run.worth
@@ -138,6 +147,7 @@ class Search:
         pricing = stage.kind in (GOODPUT_STAGE, TIDINESS)
         board.load(Assignment(shape, run.best.task_node, run.best.task_device), pricing=pricing)
         state.stage, state.tier, state.guidance = stage.kind, min(stage.term, run.seniority_term), stage.guidance
+        state.shifting = 0.8 if stage.kind == GOODPUT_STAGE else 0.5
         state.objective_floor = run.objective_floor
         state.random_state[0] = seed
         state.form_home[:] = run.home_levels

@@ -145,6 +145,6 @@ def anneal(s: State, moves: int, work: int, temperature: float, target: float) -
     made, limit = 0, s.work + work
     while made < moves and s.work < limit and s.best_merit < target:
         _step(s, temperature)
-        s.work += 50 + s.opened_count
+        s.work += 20 + s.opened_count
         made += 1
     return made

@@ -51,6 +51,19 @@ def best_device(s: State, node: int, share: int) -> int:
 
 
 @leaf
+def settle_device(s: State, part: int, task: int) -> bool:
+    """Whether a task's node has room for it. A fraction keeps the device that it names, or is given the best."""
+    node, device, share = s.task_node[task], s.task_device[task], s.part_share[part]
+    if slots(s, part, node, 1) == 0:
+        return False
+    if share > 0 and device == NONE:
+        s.task_device[task] = best_device(s, node, share)
+    elif share > 0:
+        return bool(s.device_free[device] >= share and (s.device_free[device] < WHOLE or s.free[node, GPUS] > 0))
+    return True
+
+
+@leaf
 def _change_share(s: State, node: int, device: int, change: int) -> None:
     before = s.device_free[device]
     after = s.device_free[device] = before + change

@@ -61,7 +61,7 @@ def load(s: State, shape: Ints, node: Ints, device: Ints, pricing: bool) -> None
             for task in range(s.task_start[job], s.task_start[job + 1]):
                 s.task_node[task], s.task_device[task] = node[task], device[task]
             put(s, job, shape[job])
-        if pricing and shape[job] != NONE:
+        if pricing and s.job_shape[job] != NONE:
             attach(s, job)
     reprice(s)
 

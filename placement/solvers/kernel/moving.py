@@ -7,6 +7,7 @@ from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.placing import ideal_goodput, lift, place, put
 from placement.solvers.kernel.pricing import attach, detach, reprice
 from placement.solvers.kernel.ruining import begin_move, force_in, ruin_around, touch
+from placement.solvers.kernel.shifting import shift_task
 from placement.solvers.kernel.state import State
 
 # What a stage of the search improves, in the order in which answers are compared.
@@ -82,6 +83,8 @@ def make_move(s: State) -> bool:
     The constants here and in `ruining` were tuned together on the benchmark families.
     """
     begin_move(s)
+    if s.placed_count > 0 and chance(s, s.shifting):
+        return shift_task(s, _draw_placed(s))
     s.thrifty = s.stage >= COST_STAGE and s.paying and chance(s, 0.9)
     s.outlook = UNLIMITED if s.thrifty and chance(s, 0.5) else 0
     s.noise = 0.5 * uniform(s) if chance(s, 0.25) else 0.0

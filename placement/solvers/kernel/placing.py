@@ -5,7 +5,7 @@ from placement.problem.eligibility import ANY_MODEL
 from placement.solvers.kernel.basics import chance, random_below, sort_by, uniform
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.counting import cached, choose_children, recount
-from placement.solvers.kernel.devices import best_device, release, take
+from placement.solvers.kernel.devices import best_device, release, settle_device, take
 from placement.solvers.kernel.packing import node_changed
 from placement.solvers.kernel.pricing import inside_s
 from placement.solvers.kernel.state import LATENESS, PULL, WAITED, State
@@ -15,18 +15,34 @@ _ROLE_ORDERS = 3
 
 
 @kernel
-def _apply_role(s: State, job: int, role: int, taking: bool) -> None:
+def _release_tasks(s: State, part: int, first: int, end: int) -> None:
+    for task in range(first, end):
+        release(s, part, task)
+        if task == end - 1 or s.task_node[task + 1] != s.task_node[task]:
+            node_changed(s, s.task_node[task])
+    s.work += end - first
+
+
+@leaf
+def _release_role(s: State, job: int, role: int) -> None:
+    first = s.task_start[job] + s.role_offset[role]
+    _release_tasks(s, s.role_part[role], first, first + s.part_count[s.role_part[role]])
+
+
+@kernel
+def _take_role(s: State, job: int, role: int) -> bool:
     part = s.role_part[role]
     first = s.task_start[job] + s.role_offset[role]
-    last = first + s.part_count[part] - 1
-    for task in range(first, last + 1):
-        if taking:
-            take(s, part, task)
-        else:
-            release(s, part, task)
-        if task == last or s.task_node[task + 1] != s.task_node[task]:
+    end = first + s.part_count[part]
+    for task in range(first, end):
+        if not settle_device(s, part, task):
+            _release_tasks(s, part, first, task)
+            return False
+        take(s, part, task)
+        if task == end - 1 or s.task_node[task + 1] != s.task_node[task]:
             node_changed(s, s.task_node[task])
-    s.work += s.part_count[part]
+    s.work += end - first
+    return True
 
 
 @leaf
@@ -38,12 +54,16 @@ def account(s: State, job: int, sign: int) -> None:
 
 
 @kernel
-def put(s: State, job: int, shape: int) -> None:
-    """Starts a job on the nodes and devices that its tasks already name."""
+def put(s: State, job: int, shape: int) -> bool:
+    """Starts a job on the nodes and devices that its tasks already name, if they have room."""
     for role in range(s.shape_roles[shape], s.shape_roles[shape + 1]):
-        _apply_role(s, job, role, True)
+        if not _take_role(s, job, role):
+            for taken in range(s.shape_roles[shape], role):
+                _release_role(s, job, taken)
+            return False
     s.job_shape[job] = shape
     account(s, job, 1)
+    return True
 
 
 @kernel
@@ -51,7 +71,7 @@ def lift(s: State, job: int) -> None:
     """Frees a placed job's resources. Its tasks still name their nodes."""
     shape = s.job_shape[job]
     for role in range(s.shape_roles[shape], s.shape_roles[shape + 1]):
-        _apply_role(s, job, role, False)
+        _release_role(s, job, role)
     s.job_shape[job] = NONE
     account(s, job, -1)
 
@@ -101,7 +121,7 @@ def _place_roles(s: State, job: int, shape: int, domain: int) -> bool:
         if placed == roles:
             return True
         for index in range(placed):
-            _apply_role(s, job, first + (lead + index) % roles, False)
+            _release_role(s, job, first + (lead + index) % roles)
     return False
 
 

@@ -114,19 +114,26 @@ def touch(s: State, job: int) -> None:
 
 
 @kernel
+def random_task_on(s: State, node: int) -> int:
+    """Of a job that the move has not touched, or `NONE`."""
+    chosen, seen, task = NONE, 0, s.node_head[node]
+    while task != NONE:
+        if s.job_move[s.task_job[task]] != s.move:
+            seen += 1
+            if random_below(s, seen) == 0:
+                chosen = task
+        task = s.task_next[task]
+    return chosen
+
+
+@kernel
 def _lift_from(s: State, node: int, jobs: int) -> int:
-    """Lifts up to `jobs` random jobs that the move has not touched off a node, and returns how many."""
+    """Lifts up to `jobs` random jobs off a node, and returns how many."""
     for lifted in range(jobs):
-        chosen, seen, task = NONE, 0, s.node_head[node]
-        while task != NONE:
-            if s.job_move[s.task_job[task]] != s.move:
-                seen += 1
-                if random_below(s, seen) == 0:
-                    chosen = s.task_job[task]
-            task = s.task_next[task]
-        if chosen == NONE:
+        task = random_task_on(s, node)
+        if task == NONE:
             return lifted
-        touch(s, chosen)
+        touch(s, s.task_job[task])
     return jobs
 
 

@@ -135,6 +135,8 @@ class Search:
     stage: int
     tier: int
     guidance: float
+    shifting: float
+    """The share of moves that shift one task."""
     paying: bool
     """Whether the objective is cost."""
     tolerance: float
@@ -269,7 +271,7 @@ def _search(problem: Problem) -> dict[str, object]:
             ["stage", "tier", "queue_length", "placed_count", "move", "opened_count", "touched_count", "strayed_count"],
             0,
         ),
-        **dict.fromkeys(("guidance", "objective_floor", "best_merit"), 0.0),
+        **dict.fromkeys(("guidance", "shifting", "objective_floor", "best_merit"), 0.0),
         "gpuless": False,
         "paying": problem.minimises_cost,
         "tolerance": float(problem.resolved.request.options.tolerance),
