@@ -6,14 +6,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from placement.problem.arrays import floats
-from placement.solvers.bounds.pooled import prove_pooled, round_down
+from placement.solvers.bounds.pooled import prove_pooled
 from placement.solvers.budget import Budget
 from placement.solvers.linear.backend import Solver, built_in_solver, chosen_solver
 from placement.solvers.linear.goodput import SeenDelays
 from placement.solvers.linear.improving import capped, formulate, in_play, solve_and_offer
-from placement.solvers.linear.rows import Program
 from placement.solvers.linear.scope import Allowance, OutOfReachError
+from placement.solvers.linear.sharpening import sharpened
 from placement.solvers.run import Run
 from placement.solvers.scores import reaches
 from placement.solvers.search import Search
@@ -79,13 +78,9 @@ def _solve_term(run: Run, term: int, solver: Solver, size: float, budget: Budget
         outcome, overrated = solve_and_offer(run, term, formulation, solver, seen, budget)
         # The best answer solves the program, so a bound below it could only come from a solver's rounding.
         if covers_all and math.isfinite(outcome.bound) and reaches(outcome.bound, run.value(term)):
-            run.prove(term, _sharpened(formulation.program, outcome.bound))
+            run.prove(term, sharpened(formulation, outcome.bound))
         if run.is_proved(term):
             return True
         if not (outcome.finished and overrated):
             return outcome.finished
     return False
-
-
-def _sharpened(program: Program, bound: float) -> float:
-    return program.offset + round_down(bound - program.offset, np.abs(floats(list(program.objective.values()))))

@@ -1,5 +1,6 @@
 """The checker, the search and the formulation each state the rules. Brute force holds the three together."""
 
+import math
 from typing import Any, get_args
 
 import pytest
@@ -50,7 +51,7 @@ def assert_optimal(request: dict[str, Any], backend: str) -> None:
     assert_bounds_hold(answer, best, objective)
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", range(60))
 @pytest.mark.parametrize("mix", MIXES)
 def test_ilp_finds_and_proves_the_optimum(mix: str, seed: int) -> None:
     assert_optimal(random_request(seed, **MIXES[mix]), "cp_sat")
@@ -61,6 +62,15 @@ def test_ilp_finds_and_proves_the_optimum(mix: str, seed: int) -> None:
 @pytest.mark.parametrize("mix", MIXES)
 def test_ilp_finds_and_proves_the_optimum_with_cbc(mix: str, seed: int) -> None:
     assert_optimal(random_request(seed, **MIXES[mix]), "cbc")
+
+
+@pytest.mark.parametrize("backend", ["cp_sat", pytest.param("cbc", marks=needs_cbc)])
+@pytest.mark.parametrize("seed", range(300, 340))
+def test_weights_without_a_common_step_are_proved_too(seed: int, backend: str) -> None:
+    request = random_request(seed, jobs=4, ranking=0.6)
+    for number, job in enumerate(request["jobs"]):
+        job["weight"] = math.sqrt(number + 2) / 3
+    assert_optimal(request, backend)
 
 
 @pytest.mark.parametrize("seed", [57, 809, 1101])

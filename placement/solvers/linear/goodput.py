@@ -49,12 +49,15 @@ class Staircase:
         self._resolution = resolution
         self.terms: dict[int, float] = {}
         self.offset = scope.board.worth().goodput
+        self.least_worth = math.inf
+        """No job that has goodput is valued at less."""
         self._ladders: dict[int, list[float]] = {}
 
         jobs, senders = scope.problem.jobs, []
         for candidate in candidates:
             if jobs.job_profile[candidate.job] < 0:
                 self.terms[candidate.started] = jobs.job_worth.item(candidate.job)
+                self.least_worth = min(self.least_worth, self.terms[candidate.started] or math.inf)
                 continue
             senders.append(sender := add_sender(program, scope, candidate, allowance))
             for speed, compute_s in sender.compute_s.items():
@@ -122,6 +125,7 @@ class Staircase:
         reached: list[list[int]] = [[] for _ in ladder]
         for below, compute_s in sender.compute_s.items():
             values = [self._value(sender.job, compute_s + delay_s) for delay_s in ladder]
+            self.least_worth = min(self.least_worth, values[-1])
             for rung, (higher, lower) in enumerate(pairwise(values), start=1):
                 variable = self._program.variable(f"delayed_j{sender.job}")
                 self._program.row("rungs_in_order", {below: 1, variable: -1}, lower=0)

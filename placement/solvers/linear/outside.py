@@ -18,7 +18,7 @@ _INTERFACES = {
     "gurobi": (("GUROBI", "GUROBI_CMD"), "Install `gurobipy` with a licence"),
     "cplex": (("CPLEX_PY", "CPLEX_CMD"), "Install `cplex` with a licence"),
 }
-_TOLERANCE = 2e-6
+_TOLERANCE = 2e-7
 """Of the objective's whole range: more than these solvers' tolerances can hide."""
 _OBJECTIVE_RANGE = 1e4
 """Large enough that their absolute tolerances do not matter."""
@@ -67,10 +67,12 @@ class OutsideSolver:
             budget.spend(math.ceil(budget.moves))
         if not found:
             return Outcome(None, math.inf, finished=False)
-        values = [round(variable.value() or lower) for variable, lower in zip(variables, program.lower, strict=True)]
+        nearly = [variable.value() or lower for variable, lower in zip(variables, program.lower, strict=True)]
+        values = list(map(round, nearly))
         if not (optimal and in_time):
             return Outcome(values, math.inf, finished=False)
-        reached = sum(each * values[variable] for variable, each in program.objective.items())
+        # What it proved best is its own nearly whole solution, which may be worth more than the rounded one.
+        reached = max(sum(each * own[n] for n, each in program.objective.items()) for own in (nearly, values))
         return Outcome(values, program.offset + reached + _TOLERANCE * extent, finished=True)
 
     def _configured(self, **limits: float) -> Any:
