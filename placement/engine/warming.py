@@ -22,8 +22,9 @@ def warm_up() -> float:
         return 0.0
     began = time.monotonic()
     with _lock, announcing_compilation():
-        cluster = Cluster(nodes=[Node(name="node", resources={"gpu": 1})])
-        request = Request(cluster=cluster, jobs=[Job(name="job", roles=[Role(resources={"gpu": 0.5})])])
+        cluster = Cluster(nodes=[Node(name="node", resources={"gpu": 2})])
+        roles = [Role(name="whole", resources={"gpu": 1}), Role(name="half", resources={"gpu": 0.5})]
+        request = Request(cluster=cluster, jobs=[Job(name="job", roles=roles)])
         run = Run(compile_problem(resolve(request)))
         run.prospects.survey(run.queue)
         run.board.device_numbers(run.queue[:0], run.queue[:0])

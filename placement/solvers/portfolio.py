@@ -14,6 +14,9 @@ from placement.solvers.run import Run
 from placement.solvers.search import Search
 from placement.solvers.warm_start import adopt
 
+_MOST_TIERS_RELAXED = 4
+"""Some managers give every job a priority of its own."""
+
 
 def best_fit(run: Run, _: Budget) -> None:
     """A run starts with the best-fit answer, so only the bounds are left."""
@@ -23,29 +26,43 @@ def best_fit(run: Run, _: Budget) -> None:
 def search(run: Run, budget: Budget) -> None:
     searcher = Search(run)
     for term, share in _open_terms(run, budget):
-        searcher.improve(term, share)
+        _search_term(run, searcher, term, share)
     searcher.tidy(budget)
 
 
 def auto(run: Run, budget: Budget) -> None:
     """For each term, the methods in order of cost, until one closes the gap."""
-    searcher, tried_exactly = Search(run), False
-    for term, share in _open_terms(run, budget):
-        if relaxed := relax(run, term, share.share(0.4)):
-            round_relaxation(run, relaxed, share.share(0.2))
-        if not (tried_exactly or run.is_proved(term)):
+    searcher = Search(run)
+    for number, (term, share) in enumerate(_open_terms(run, budget)):
+        worth_relaxing = number < _MOST_TIERS_RELAXED or term >= run.seniority_term
+        if worth_relaxing:
+            _relax_and_round(run, term, share.share(0.5))
+        if number == 0 and not run.is_proved(term):
             prove_exactly(run, share.share(0.5))
-            tried_exactly = True
-        searcher.improve(term, share)
+        _search_term(run, searcher, term, share)
+        if worth_relaxing and term < run.objective_term and len(run.problem.nodes.resources) > 1:
+            # The search has stalled, if any time is left.
+            _relax_and_round(run, term, share.share(0.5), thorough=True)
     searcher.tidy(budget)
+
+
+def _relax_and_round(run: Run, term: int, budget: Budget, *, thorough: bool = False) -> None:
+    if relaxed := relax(run, term, budget, thorough=thorough):
+        round_relaxation(run, relaxed, budget.share(0.4), patience=2)
+
+
+def _search_term(run: Run, searcher: Search, term: int, budget: Budget) -> None:
+    if term == run.objective_term:
+        # Consolidation is the stronger on lone tasks, and the search on gangs.
+        lone = run.problem.shapes.form_tasks[run.problem.jobs.job_form[run.queue]] == 1
+        consolidate(run, budget.share(0.9 if lone.all() else 0.4))
+    searcher.improve(term, budget)
 
 
 def _open_terms(run: Run, budget: Budget) -> Iterator[tuple[int, Budget]]:
     """Each term with a gap, and its share of the budget. The quick bounds tighten as the earlier terms improve."""
     prove_pooled(run)
     for term in range(len(run.bounds)):
-        if term == run.objective_term:
-            consolidate(run, budget.share(0.8))
         if not run.is_proved(term):
             if budget.exhausted():
                 return
