@@ -16,7 +16,7 @@ MOST_SHARERS_NAMED = 16
 
 def describe_allocations(run: Run, assignment: Assignment) -> list[Allocation]:
     problem, board = run.problem, run.board
-    started = np.flatnonzero(assignment.placed & ~problem.jobs.job_running)
+    started = np.flatnonzero(assignment.placed & ~problem.jobs.job_fixed)
     board.load(assignment)
     listed, sharers = problem.resolved.request.jobs, _Sharers(board)
     step_s = (board.state.job_compute_s + board.state.job_delay_s)[started].tolist()

@@ -24,8 +24,7 @@ def build_answer(run: Run, budget: Budget) -> Answer:
 
     values = [run.value(term) for term in range(len(run.bounds))]
     bounds = [v if run.is_met(term) else float(run.bounds[term]) for term, v in enumerate(values)]
-    reported = [*range(run.seniority_term), run.objective_term]
-    gap = max(_gap(_tidy(values[term]), _tidy(bounds[term])) for term in reported)
+    gap = max(map(_gap, _reported(problem, values), _reported(problem, bounds)))
     proved = all(run.is_proved(term) for term in range(len(values)))
     waited = _tidy(run.worth.waited) if problem.jobs.job_waited.any() else None
     return Answer(
@@ -71,8 +70,19 @@ def _gap(value: float, bound: float) -> float:
     return 0.0 if value == bound else abs(bound - value) / max(abs(bound), abs(value))
 
 
+def _admitted(problem: Problem, terms: list[float]) -> dict[str, float]:
+    admitted: dict[str, float] = {}
+    for tier, value in zip(problem.jobs.tiers, terms, strict=False):
+        admitted[tier.reported_as] = admitted.get(tier.reported_as, 0.0) + value
+    return {key: _tidy(value) for key, value in admitted.items()}
+
+
+def _reported(problem: Problem, terms: list[float]) -> list[float]:
+    return [*_admitted(problem, terms).values(), _tidy(terms[-1])]
+
+
 def _score(problem: Problem, terms: list[float], waited: float | None, goodput: float | None) -> Score:
-    admitted = {str(priority): _tidy(value) for priority, value in zip(problem.jobs.priorities, terms, strict=False)}
+    admitted = _admitted(problem, terms)
     if problem.minimises_cost:
         return Score(admitted, waited, goodput, cost=_tidy(-terms[-1]))
     return Score(admitted, waited, _tidy(terms[-1]))

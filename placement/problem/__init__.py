@@ -65,7 +65,7 @@ def compile_problem(resolved: Resolved) -> Problem:
     running = ints(list(resolved.load.nodes))
     running_on = position[[node for placed in resolved.load.nodes.values() for node in placed]]
     start = Assignment(
-        job_shape=np.where(jobs.job_running, shapes.form_shapes[form], NONE),
+        job_shape=np.where(jobs.job_fixed, shapes.form_shapes[form], NONE),
         task_node=np.full(jobs.task_start[-1], NONE, np.int64),
         task_device=np.full(jobs.task_start[-1], NONE, np.int64),
     )

@@ -8,6 +8,7 @@ from placement.models.resolved import Resolved
 from placement.problem.arrays import Bools, Floats, Ints, classes, floats, ints, starts
 from placement.problem.nodes import Nodes
 from placement.problem.shapes import Shapes
+from placement.problem.tiers import Tier, compile_tiers
 
 RING, ALL_TO_ALL, PARAMETER_SERVER = range(3)
 _PATTERNS = {"ring": RING, "all_to_all": ALL_TO_ALL, "parameter_server": PARAMETER_SERVER}
@@ -17,13 +18,13 @@ _PATTERNS = {"ring": RING, "all_to_all": ALL_TO_ALL, "parameter_server": PARAMET
 class Jobs:
     """Running and waiting jobs, in the request's order."""
 
-    priorities: list[int]
-    """Highest first. A *tier* is an index into this."""
+    tiers: list[Tier]
     job_tier: Ints
     job_form: Ints
     job_kind: Ints
     """Jobs of one kind differ in nothing but their names."""
-    job_running: Bools
+    job_fixed: Bools
+    """Whether it runs and stays as it is, so that the solvers leave it alone."""
     job_admitted: Floats
     """What it adds to `admitted`: weight × size."""
     job_waited: Floats
@@ -49,8 +50,7 @@ def speed_table(resolved: Resolved, nodes: Nodes) -> Floats:
 
 def compile_jobs(resolved: Resolved, shapes: Shapes, form: Ints, speed: Floats) -> Jobs:
     jobs, profiles = resolved.request.jobs, resolved.profiles
-    priorities, rank = np.unique(ints([job.priority for job in jobs]), return_inverse=True)
-    tier = len(priorities) - 1 - rank
+    tiers, tier = compile_tiers(resolved)
     weight = floats([job.weight for job in jobs])
     running = np.zeros(len(jobs), np.bool_)
     running[list(resolved.load.nodes)] = True
@@ -58,11 +58,11 @@ def compile_jobs(resolved: Resolved, shapes: Shapes, form: Ints, speed: Floats) 
     waited = size * floats([job.waited_s for job in jobs]) * ~running
     profile = ints(resolved.profile_of)
     return Jobs(
-        priorities=priorities[::-1].tolist(),
-        job_tier=ints(tier),
+        tiers=tiers,
+        job_tier=tier,
         job_form=form,
         job_kind=classes([running, tier, form, profile, weight, waited])[1],
-        job_running=running,
+        job_fixed=running,
         job_admitted=weight * size,
         job_waited=waited,
         job_worth=weight * shapes.form_gpus[form],

@@ -60,7 +60,7 @@ def _movable(problem: Problem, assignment: Assignment) -> Movable:
     """A task that stays in its domain changes no count at that level or above. So it is kept in the narrowest one that
     a rule speaks of, which leaves only `max_per` on a node to be watched. Fractions stay on their devices."""
     shapes, tree = problem.shapes, problem.tree
-    jobs = np.flatnonzero(assignment.placed & ~problem.jobs.job_running)
+    jobs = np.flatnonzero(assignment.placed & ~problem.jobs.job_fixed)
     shape = assignment.job_shape[jobs]
     role_counts = np.diff(shapes.shape_roles)[shape]
     roles, job = stretches(shapes.shape_roles[shape], role_counts), np.repeat(jobs, role_counts)

@@ -64,7 +64,7 @@ def _solve(
     inside = np.diff(starts(nodes[best.task_node])[problem.jobs.task_start])
     freed = jobs[best.placed[jobs] & (inside == np.diff(problem.jobs.task_start))[jobs]]
     # Jobs of lower priority give way, and are put back in whatever room is left.
-    yielding = (inside > 0) & (problem.jobs.job_tier > term) & ~problem.jobs.job_running
+    yielding = (inside > 0) & (problem.jobs.job_tier > term) & ~problem.jobs.job_fixed
     shape = np.where(yielding, NONE, best.job_shape)
     shape[freed] = NONE
 

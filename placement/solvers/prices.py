@@ -44,7 +44,7 @@ class Prices:
 def learn_prices(problem: Problem) -> Prices:
     jobs, forms = problem.jobs, len(problem.shapes.form_gang)
     known = np.bincount(jobs.job_form, minlength=forms)
-    return price_room(problem, problem.room, known, np.bincount(jobs.job_form[~jobs.job_running], minlength=forms))
+    return price_room(problem, problem.room, known, np.bincount(jobs.job_form[~jobs.job_fixed], minlength=forms))
 
 
 def price_room(problem: Problem, room: Room, known: Ints, waiting: Ints) -> Prices:

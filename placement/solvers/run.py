@@ -31,7 +31,7 @@ class Run:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.options = problem.resolved.request.options
-        self.seniority_term = len(problem.jobs.priorities)
+        self.seniority_term = len(problem.jobs.tiers)
         self.objective_term = self.seniority_term + 1
         self.bounds = np.full(self.objective_term + 1, 1e300)
         self.prices = learn_prices(problem)
@@ -74,7 +74,7 @@ class Run:
         task_bulk = bulk[shapes.role_part[shapes.shape_roles[shapes.form_shapes[:-1]]]][jobs.job_form]
         within = shapes.form_within[jobs.job_form]
         order = np.lexsort((-jobs.job_waited, -task_bulk, -within, -size, -density, jobs.job_tier))
-        return order[~jobs.job_running[order]]
+        return order[~jobs.job_fixed[order]]
 
     @property
     def objective_floor(self) -> float:

@@ -33,7 +33,7 @@ def load(s: State, shape: Ints, node: Ints, device: Ints, pricing: bool) -> None
     """Makes the state that of an assignment, and works out every total afresh under the current prices."""
     for job in range(len(s.job_form)):
         detach(s, job)
-        if s.job_shape[job] != NONE and not s.job_running[job]:
+        if s.job_shape[job] != NONE and not s.job_fixed[job]:
             lift(s, job)
         s.job_goodput[job] = 0.0
     for index in range(len(s.totals)):
@@ -55,7 +55,7 @@ def load(s: State, shape: Ints, node: Ints, device: Ints, pricing: bool) -> None
 
     s.pricing = pricing
     for job in range(len(s.job_form)):
-        if s.job_running[job]:
+        if s.job_fixed[job]:
             account(s, job, 1)
         elif shape[job] != NONE:
             for task in range(s.task_start[job], s.task_start[job + 1]):

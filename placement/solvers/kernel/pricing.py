@@ -77,7 +77,7 @@ def attach(s: State, job: int) -> None:
             if alone_s > 0:
                 _add_flow(s, job, domain, alone_s)
     s.work += s.form_tasks[form]
-    s.job_spread[job] = 0.0 if s.job_running[job] else spread
+    s.job_spread[job] = 0.0 if s.job_fixed[job] else spread
     s.totals[SPREAD] += s.job_spread[job]
     _outdate(s, job)
 

@@ -202,7 +202,7 @@ def _ledger(problem: Problem) -> dict[str, object]:
         "task_job": np.repeat(np.arange(len(jobs.job_form)), np.diff(jobs.task_start)),
         "node_head": np.full(tree.node_count, NONE),
         **_each("task_next task_previous", jobs.task_start[-1], np.int64),
-        "admitted": np.zeros(len(jobs.priorities)),
+        "admitted": np.zeros(len(jobs.tiers)),
         "totals": np.zeros(PULL + 1),
         **_each("node_paid node_idle", tree.node_count, np.bool_),
         **_each("node_remainders node_usable node_wholeness", tree.node_count, np.float64),
@@ -281,6 +281,6 @@ def _search(problem: Problem) -> dict[str, object]:
         "form_home": np.zeros(len(problem.shapes.form_gang), np.int64),
         "job_pull": np.zeros(count),
         "touched_key": np.zeros(count),
-        "tier_change": np.zeros(len(problem.jobs.priorities)),
+        "tier_change": np.zeros(len(problem.jobs.tiers)),
         "job_strayed": np.zeros(count, np.bool_),
     }

@@ -48,7 +48,7 @@ class Formulation:
             job, started = candidate.job, candidate.started
             self._sums.setdefault(jobs.job_tier.item(job), {})[started] = jobs.job_admitted.item(job)
             if jobs.job_waited[job]:
-                self._sums.setdefault(len(jobs.priorities), {})[started] = jobs.job_waited.item(job)
+                self._sums.setdefault(len(jobs.tiers), {})[started] = jobs.job_waited.item(job)
 
     @property
     def terms_in_play(self) -> list[int]:

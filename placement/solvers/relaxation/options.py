@@ -52,9 +52,9 @@ class Options:
     def gain(self, term: int) -> Floats:
         """What each option adds to a term. Cost belongs to nodes, so none adds to that."""
         jobs = self.problem.jobs
-        if term < len(jobs.priorities):
+        if term < len(jobs.tiers):
             return np.where((jobs.job_tier[self.job] == term) & (self.shape != NONE), jobs.job_admitted[self.job], 0)
-        return jobs.job_waited[self.job] * (self.shape != NONE) if term == len(jobs.priorities) else self.goodput
+        return jobs.job_waited[self.job] * (self.shape != NONE) if term == len(jobs.tiers) else self.goodput
 
     def most(self, amounts: Floats) -> Floats:
         """The greatest total, over all jobs, of each column of a table by option."""
