@@ -45,15 +45,15 @@ def ilp(run: Run, budget: Budget) -> None:
     Search(run).tidy(budget)
 
 
-def prove_exactly(run: Run, budget: Budget) -> None:
-    """Solves the flat program if it is small, with a short and fixed effort. Stops at a term that needs more."""
-    if len(run.queue) * _LEAST_SIZE_PER_JOB > _SMALL_PROGRAM:
+def prove_exactly(run: Run, budget: Budget, *, scale: int = 1) -> None:
+    """Solves the flat program if it is small, with an effort fixed by `scale`. Stops at a term that needs more."""
+    if len(run.queue) * _LEAST_SIZE_PER_JOB > scale * _SMALL_PROGRAM:
         return
-    with suppress(OutOfReachError), capped(budget, _MOVES_FOR_SMALL) as effort:
+    with suppress(OutOfReachError), capped(budget, scale * _MOVES_FOR_SMALL) as effort:
         for term in _unproved(run):
             if budget.exhausted():
                 return
-            if not _solve_term(run, term, built_in_solver(run.options.seed), _SMALL_PROGRAM, effort):
+            if not _solve_term(run, term, built_in_solver(run.options.seed), scale * _SMALL_PROGRAM, effort):
                 return
 
 

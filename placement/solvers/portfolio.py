@@ -8,12 +8,14 @@ from placement.solvers.budget import Budget
 from placement.solvers.consolidating import consolidate
 from placement.solvers.deciding import decide, may_need_deciding
 from placement.solvers.ilp import ilp, prove_exactly
+from placement.solvers.neighbourhoods import polish
 from placement.solvers.relaxation import relax
 from placement.solvers.rounding import round_relaxation, rounding
 from placement.solvers.run import Run
 from placement.solvers.search import Search
 from placement.solvers.warm_start import adopt
 
+_WIDE_GAP = 0.001
 _MOST_TIERS_RELAXED = 4
 """Some managers give every job a priority of its own."""
 
@@ -40,10 +42,23 @@ def auto(run: Run, budget: Budget) -> None:
         if number == 0 and not run.is_proved(term):
             prove_exactly(run, share.share(0.5))
         _search_term(run, searcher, term, share)
-        if worth_relaxing and term < run.objective_term and len(run.problem.nodes.resources) > 1:
-            # The search has stalled, if any time is left.
-            _relax_and_round(run, term, share.share(0.5), thorough=True)
+        if worth_relaxing:
+            _after_stall(run, term, share)
     searcher.tidy(budget)
+
+
+def _after_stall(run: Run, term: int, budget: Budget) -> None:
+    """The slower methods, for a gap that the search left with time to spare."""
+
+    def gap_is_wide() -> bool:
+        return bool(run.bounds[term] - run.value(term) > _WIDE_GAP * abs(run.bounds[term])) and not budget.exhausted()
+
+    if term < run.objective_term and len(run.problem.nodes.resources) > 1 and gap_is_wide():
+        _relax_and_round(run, term, budget.share(0.5), thorough=True)
+    if gap_is_wide():
+        prove_exactly(run, budget.share(0.7), scale=6)
+    if gap_is_wide():
+        polish(run, term, budget)
 
 
 def _relax_and_round(run: Run, term: int, budget: Budget, *, thorough: bool = False) -> None:

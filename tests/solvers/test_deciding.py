@@ -46,7 +46,9 @@ def assert_true_reasons(request: dict[str, Any]) -> None:
         else:
             assert waiting.reason == "outranked"
             started = {
-                each.job: {"running": [{"role": t.role, "rank": t.rank, "node": t.node, "gpus": t.gpus} for t in each.tasks]}
+                each.job: {
+                    "running": [{"role": t.role, "rank": t.rank, "node": t.node, "gpus": t.gpus} for t in each.tasks]
+                }
                 for each in answer.allocations
             }
             # Devices that a running job leaves unnamed could be numbered anew.
@@ -65,7 +67,9 @@ def test_reasons_for_any_job_equal_brute_force(seed: int) -> None:
     assert_true_reasons(random_request(seed, multi_role=0.8, fractions=0.4, rules=0.3))
 
 
-def one_gang(nodes: list[dict[str, Any]], sizes: list[int], within: str | None = None, **options: Any) -> dict[str, Any]:
+def one_gang(
+    nodes: list[dict[str, Any]], sizes: list[int], within: str | None = None, **options: Any
+) -> dict[str, Any]:
     roles = [{"name": f"r{number}", "resources": {"gpu": gpus}} for number, gpus in enumerate(sizes)]
     return {
         "cluster": {"levels": ["leaf"], "nodes": nodes},

@@ -23,7 +23,7 @@ _LONGEST_NAME = 100
 
 def term_names(run: Run) -> list[str]:
     """In the order in which answers are compared."""
-    return [*(f"admitted:{priority}" for priority in run.problem.jobs.tiers), "waited", run.options.objective]
+    return [*(f"admitted:{tier.reported_as}" for tier in run.problem.jobs.tiers), "waited", run.options.objective]
 
 
 def term_named(run: Run, name: str | None) -> int:
