@@ -44,7 +44,7 @@ def build_answer(run: Run, budget: Budget) -> Answer:
 
 def answer_without_nodes(resolved: Resolved) -> Answer:
     jobs, paying = resolved.request.jobs, resolved.request.options.objective == "cost"
-    admitted = {str(priority): 0.0 for priority in sorted({job.priority for job in jobs}, reverse=True)}
+    admitted = {str(priority): 0.0 for priority in sorted(set(resolved.rank_of), reverse=True)}
     waited = 0.0 if any(job.waited_s for job in jobs) else None
     return Answer(
         status="optimal",

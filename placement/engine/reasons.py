@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from placement.engine.quotas import LimitExplainer
 from placement.engine.wording import amount, counted, describe_role, describe_rules
 from placement.models.answer import Reason, Unplaced
 from placement.models.resolved import GPU, WHOLE, Gang, RoleNeeds
@@ -53,6 +54,7 @@ class _Pool:
 class _Explainer:
     def __init__(self, run: Run) -> None:
         self._run, self._problem = run, run.problem
+        self._limits = LimitExplainer(run)
         self._column = {name: column for column, name in enumerate(run.problem.nodes.resources)}
         self._pools: dict[tuple[object, ...], _Pool] = {}
         self._exclusions: dict[tuple[object, ...], str] = {}
@@ -71,6 +73,8 @@ class _Explainer:
             return "never_fits", self._lack(gang, empty=True) or (
                 f"even on the empty cluster {self._misfit(job, gang, self._run.empty_prospects)}"
             )
+        if over_limit := self._limits.explain(job):
+            return "quota", over_limit
         if before != FITS and (lack := self._lack(gang, empty=False)):
             return "insufficient", lack
         needs = _total(gang.roles)

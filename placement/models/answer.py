@@ -57,7 +57,7 @@ class Unplaced(Struct, frozen=True, gc=False):
 
 
 class Score(Struct, frozen=True, omit_defaults=True):
-    """The worth of an answer, or a bound on it. `admitted` is keyed by priority."""
+    """The worth of an answer, or a bound on it. `admitted` is keyed by priority, or with queues by rank."""
 
     admitted: dict[str, float]
     waited: float | None = None

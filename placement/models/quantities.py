@@ -51,6 +51,11 @@ def _exact(quantity: Quantity) -> Decimal:
     raise InputError("", f"{show(quantity)} is not a quantity", _FORMS, quantity)
 
 
+def resource_name(written: str) -> str:
+    """Every name for GPUs is `gpu`."""
+    return _GPU_ALIASES.get(written, written)
+
+
 def amounts_of(resources: dict[str, Quantity]) -> Amounts:
     """Thousandths by resource, with every name for GPUs turned into `gpu`."""
     amounts = {}
@@ -60,7 +65,7 @@ def amounts_of(resources: dict[str, Quantity]) -> Amounts:
         except InputError as error:
             raise placed_under(written_name, error) from None
         if amount:
-            name = _GPU_ALIASES.get(written_name, written_name)
+            name = resource_name(written_name)
             if name in amounts:
                 raise InputError(written_name, "GPUs are stated under two names", "Keep one of them", quantity)
             amounts[name] = amount
@@ -69,7 +74,7 @@ def amounts_of(resources: dict[str, Quantity]) -> Amounts:
 
 def gpu_key(resources: dict[str, Quantity]) -> str:
     """The name under which these resources state their GPUs."""
-    return next(name for name in resources if _GPU_ALIASES.get(name, name) == GPU and thousandths(resources[name]))
+    return next(name for name in resources if resource_name(name) == GPU and thousandths(resources[name]))
 
 
 def show_amount(amount: int) -> str:

@@ -130,6 +130,7 @@ class Job(_Input, frozen=True, kw_only=True):
     roles: Annotated[list[Role], Meta(min_length=1, max_length=limits.MAX_ROLES, description="Its kinds of task.")]
     priority: Annotated[int, Meta(ge=-limits.MAX_INTEGER - 1, le=limits.MAX_INTEGER, description="Higher wins.")] = 0
     weight: Annotated[_Positive, _about("Multiplies the job's worth within its priority.")] = 1.0
+    queue: Annotated[str | None, _about("One of the request's `queues`.")] = None
     within: Annotated[str | None, _about("A level: all tasks lie in one of its domains.")] = None
     prefer: Prefer | None = None
     training: Training | None = None
@@ -140,6 +141,16 @@ class Job(_Input, frozen=True, kw_only=True):
     movable: Annotated[bool, _about("Whether it may be placed anew to make room.")] = False
     permanent: Annotated[bool, _about("Whether it never ends.")] = False
     may_preempt: Annotated[bool, _about("Whether it may evict others.")] = True
+
+
+class Queue(_Input, frozen=True, kw_only=True):
+    """A team's share of the cluster. Amounts are by resource, or by GPU model as in `gpu:H100`."""
+
+    name: Annotated[_Name, _about("Unique among the queues.")]
+    parent: Annotated[str | None, _about("The queue whose quota and limit include this one's.")] = None
+    quota: Annotated[_Resources, _about("Guaranteed: jobs within it rank above all that borrow.")] = {}
+    limit: Annotated[_Resources, _about("The most it may hold, quota and borrowing together.")] = {}
+    weight: Annotated[_Positive, _about("Its share of what is borrowed, beside its siblings'.")] = 1.0
 
 
 class Options(_Input, frozen=True, kw_only=True):
@@ -166,6 +177,7 @@ class Request(_Input, frozen=True, kw_only=True):
 
     cluster: Cluster
     jobs: Annotated[list[Job], Meta(max_length=limits.MAX_JOBS, description="Running and waiting jobs.")]
+    queues: Annotated[list[Queue], Meta(max_length=limits.MAX_QUEUES, description="Quotas and fair shares.")] = []
     options: Options = Options()
     warm_start: Annotated[Proposal | None, _about("An earlier answer to start from.")] = None
 

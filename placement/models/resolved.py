@@ -5,6 +5,8 @@ from msgspec import Struct
 from placement.models.request import Node, Request
 
 GPU = "gpu"
+MODEL_PREFIX = "gpu:"
+"""In quotas and limits, a case-folded GPU model follows it."""
 NODE = "node"
 SERVER_ROLE = "ps"
 WHOLE = 1000
@@ -89,6 +91,33 @@ class Load(Struct, frozen=True):
     """By running job's index: the node of each task, role by role in rank order."""
 
 
+class Share(Struct, frozen=True):
+    """A queue. Its amounts keep their zeros, and count its descendants' jobs too."""
+
+    name: str
+    lineage: list[int]
+    """Itself, then its ancestors from the nearest."""
+    quota: Amounts
+    limit: Amounts
+    weight: float
+
+
+class Queues(Struct, frozen=True):
+    """The queues, in the request's order."""
+
+    shares: list[Share]
+    queue_of: dict[int, int]
+    """By the index of each job that has one."""
+
+    def limiting(self, job: int) -> list[int]:
+        """The queues whose limits a job counts against, from the nearest."""
+        lineage = self.shares[self.queue_of[job]].lineage if job in self.queue_of else []
+        return [queue for queue in lineage if self.shares[queue].limit]
+
+    def limits_models(self, job: int) -> bool:
+        return any(key.startswith(MODEL_PREFIX) for queue in self.limiting(job) for key in self.shares[queue].limit)
+
+
 class Resolved(Struct, frozen=True):
     """Everything that the solvers and the checker read."""
 
@@ -103,4 +132,7 @@ class Resolved(Struct, frozen=True):
     """The distinct ones."""
     profile_of: list[int]
     """By job; -1 without `training`."""
+    queues: Queues
+    rank_of: list[int]
+    """By job: higher wins, and may evict lower. The priority where there are no queues."""
     warnings: list[str]

@@ -7,6 +7,8 @@ from placement.models.gangs import resolve_gangs, resolve_profiles
 from placement.models.grouping import require_unique
 from placement.models.limits import MAX_RESOURCE_NAMES, MAX_WARNINGS, require_at_most
 from placement.models.load import LoadBuilder
+from placement.models.queues import held_to_one_model, queue_slips, resolve_queues
+from placement.models.ranking import rank_jobs
 from placement.models.request import Request
 from placement.models.resolved import Resolved
 from placement.models.slips import SlipFinder
@@ -17,7 +19,8 @@ def resolve(request: Request) -> Resolved:
     jobs = request.jobs
     fleet, capacities = resolve_fleet(request.cluster)
     require_unique([job.name for job in jobs], "job", "jobs[{}].name".format)
-    gangs, gang_of = resolve_gangs(jobs, fleet.levels)
+    queues = resolve_queues(request)
+    gangs, gang_of = resolve_gangs(held_to_one_model(jobs, queues), fleet.levels)
     profiles, profile_of = resolve_profiles(jobs, gangs, gang_of)
     builder = LoadBuilder(request, fleet)
     load = builder.build(gangs, gang_of)
@@ -27,8 +30,11 @@ def resolve(request: Request) -> Resolved:
     names.update(*(role.amounts for gang in gangs for role in gang.roles))
     require_at_most(MAX_RESOURCE_NAMES, len(names), "resource names", "jobs")
 
-    resolved = Resolved(request, fleet, load, gangs, gang_of, profiles, profile_of, warnings=[])
-    found = chain(SlipFinder(resolved, capacities), builder.warnings())
+    resolved = Resolved(request, fleet, load, gangs, gang_of, profiles, profile_of, queues, rank_of=[], warnings=[])
+    resolved.rank_of.extend(rank_jobs(resolved))
+    found = chain(
+        SlipFinder(resolved, capacities), queue_slips(request, queues, fleet.models, capacities), builder.warnings()
+    )
     resolved.warnings.extend(islice(found, MAX_WARNINGS))
     if next(found, None):
         resolved.warnings.append(f"Only the first {MAX_WARNINGS} warnings are listed.")

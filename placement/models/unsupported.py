@@ -50,13 +50,15 @@ def refuse_if_needed(resolved: Resolved, waiting: Iterable[int]) -> None:
     if movable is not None:
         problem = f"job {show(jobs[left[0]].name)} cannot start as things stand, and moving jobs is not supported"
         raise UnsupportedError(f"jobs[{movable}].movable", problem, "Set movable to false on running jobs", True)
-    victim = min((jobs[index] for index in running if jobs[index].preemptible), key=lambda j: j.priority, default=None)
+    victim = min(
+        (index for index in running if jobs[index].preemptible), key=resolved.rank_of.__getitem__, default=None
+    )
     for index in left:
         job = jobs[index]
-        if victim is not None and job.may_preempt and job.priority > victim.priority:
+        if victim is not None and job.may_preempt and resolved.rank_of[index] > resolved.rank_of[victim]:
             problem = (
                 f"job {show(job.name)} cannot start as things stand and outranks the preemptible job "
-                f"{show(victim.name)}, but preemption is not supported"
+                f"{show(jobs[victim].name)}, but preemption is not supported"
             )
             raise UnsupportedError(f"jobs[{index}].may_preempt", problem, "Set may_preempt to false", True)
         if job.waited_s >= starvation_s:

@@ -8,9 +8,11 @@ import numpy as np
 from placement.models.resolved import Resolved
 from placement.problem.arrays import Ints, classes, ints, stretches
 from placement.problem.assignment import NONE, Assignment
+from placement.problem.budgets import Budgets
 from placement.problem.eligibility import Eligibility
 from placement.problem.jobs import Jobs, compile_jobs, speed_table
 from placement.problem.nodes import Nodes, Room, compile_nodes, compile_room
+from placement.problem.queues import compile_limits, limit_traits
 from placement.problem.shapes import Shapes, compile_shapes
 from placement.problem.tree import Tree, compile_tree
 
@@ -26,6 +28,7 @@ class Problem:
     eligibility: Eligibility
     shapes: Shapes
     jobs: Jobs
+    budgets: Budgets
     start: Assignment
     """The running jobs, and nothing else. `room` has their resources taken already."""
 
@@ -55,8 +58,10 @@ def compile_problem(resolved: Resolved) -> Problem:
     # The entry added at the end serves profile -1.
     speed_varies = np.append(np.ptp(speed, axis=1) > 0, False)[ints(resolved.profile_of)]
     gang = ints(resolved.gang_of)
-    example, form = classes([gang, speed_varies])
-    forms = list(zip(gang[example].tolist(), speed_varies[example].tolist(), strict=True))
+    limited_by, charged_by_model = limit_traits(resolved)
+    model_matters = speed_varies | charged_by_model
+    example, form = classes([gang, model_matters, limited_by])
+    forms = list(zip(gang[example].tolist(), model_matters[example].tolist(), strict=True))
     shapes = compile_shapes(resolved.gangs, forms, tree, nodes, eligibility)
     jobs = compile_jobs(resolved, shapes, form, speed)
 
@@ -71,4 +76,5 @@ def compile_problem(resolved: Resolved) -> Problem:
     )
     start.task_node[stretches(jobs.task_start[running], shapes.form_tasks[form[running]])] = running_on
     room = compile_room(resolved, nodes, position, running_on)
-    return Problem(resolved, tree, nodes, room, eligibility, shapes, jobs, start)
+    budgets = compile_limits(resolved, nodes, shapes, example)
+    return Problem(resolved, tree, nodes, room, eligibility, shapes, jobs, budgets, start)

@@ -87,7 +87,7 @@ class Shapes:
 def compile_shapes(
     gangs: list[Gang], forms: list[tuple[int, bool]], tree: Tree, nodes: Nodes, eligibility: Eligibility
 ) -> Shapes:
-    """`forms` gives each one's gang, and whether its speed depends on the GPU model."""
+    """`forms` gives each one's gang, and whether its speed or its charges depend on the GPU model."""
     models = np.flatnonzero(np.bincount(nodes.node_model[nodes.capacity[:, GPUS] > 0])).tolist()
     largest = dict(zip(nodes.resources, np.maximum(nodes.capacity.max(axis=0), 1).tolist(), strict=True))
     largest[GPU] *= WHOLE

@@ -16,6 +16,6 @@ class Tier:
 
 def compile_tiers(resolved: Resolved) -> tuple[list[Tier], Ints]:
     """The tiers, first served first, and each job's."""
-    priority = ints([job.priority for job in resolved.request.jobs])
+    priority = ints(resolved.rank_of)
     example, tier = classes([~priority])
     return [Tier(str(each)) for each in priority[example].tolist()], tier

@@ -1,5 +1,6 @@
 """One solve in progress: the best assignment so far, and what has been proved about the rest."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -48,8 +49,9 @@ class Run:
 
     @cached_property
     def empty_prospects(self) -> Prospects:
-        """Each job's chances on the empty cluster."""
-        return Prospects(self.problem, self.prices, self.problem.start, empty_room(self.problem.nodes))
+        """Each job's chances on the empty cluster, whatever the budgets."""
+        unlimited = replace(self.problem, budgets=self.problem.budgets.waived())
+        return Prospects(unlimited, self.prices, self.problem.start, empty_room(self.problem.nodes))
 
     @property
     def remaining_prospects(self) -> Prospects:

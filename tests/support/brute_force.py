@@ -86,7 +86,7 @@ class _World:
         for others in self.placements(jobs[:-1]):
             for nodes in self.options[jobs[-1]]:
                 placement = others | {jobs[-1]: nodes}
-                if all(self._holds(node, placement) for node in set(nodes)):
+                if all(self._holds(node, placement) for node in set(nodes)) and self._within_limits(placement):
                     yield placement
 
     def admission(self, started: tuple[int, ...]) -> list[float]:
@@ -128,9 +128,9 @@ class _World:
         return {"allocations": allocations}
 
     def _admitted(self, started: tuple[int, ...]) -> dict[str, float]:
-        admitted = {str(priority): 0.0 for priority in sorted({job.priority for job in self._jobs}, reverse=True)}
+        admitted = {str(priority): 0.0 for priority in sorted(set(self.resolved.rank_of), reverse=True)}
         for index in (*self._load.nodes, *started):
-            admitted[str(self._jobs[index].priority)] += self._jobs[index].weight * self._gangs[index].size
+            admitted[str(self.resolved.rank_of[index])] += self._jobs[index].weight * self._gangs[index].size
         return admitted
 
     def _waited(self, started: tuple[int, ...]) -> float | None:
@@ -178,6 +178,23 @@ class _World:
             return False
         return (
             gang.mix_gpu_models or len({self._fleet.models[node] for role, node in tasks if GPU in role.amounts}) <= 1
+        )
+
+    def _within_limits(self, placement: Placement) -> bool:
+        return all(
+            self._held(queue, key, self._load.nodes | placement) <= max(most, self._held(queue, key, self._load.nodes))
+            for queue, share in enumerate(self.resolved.queues.shares)
+            for key, most in share.limit.items()
+        )
+
+    def _held(self, queue: int, key: str, nodes_of: dict[int, Any]) -> int:
+        queues, (name, _, model) = self.resolved.queues, key.partition(":")
+        return sum(
+            role.amounts.get(name, 0)
+            for index, nodes in nodes_of.items()
+            if index in queues.queue_of and queue in queues.shares[queues.queue_of[index]].lineage
+            for role, node in zip(self._tasks[index], nodes, strict=False)
+            if model in ("", self._fleet.models[node])
         )
 
     def _guests(self, node: int, placement: Placement) -> list[RoleNeeds]:

@@ -40,6 +40,24 @@ def random_request(
     return {"cluster": cluster, "jobs": listed, "options": {"objective": chosen}}
 
 
+def with_queues(request: Data, seed: int) -> Data:
+    """The request with most of its jobs in a few queues, some nested, whose quotas and limits often bind."""
+    random = Random(f"queues {seed}")
+    queues: list[Data] = []
+    for number in range(random.randint(1, 3)):
+        keys = [key for key in ("gpu", "gpu:A100", "gpu:h100", "cpu") if random.random() < 0.4]
+        limit = {key: random.choice([0, 1, 1.5, 2, 3, 4, 6, 8]) for key in keys}
+        queues.append({"name": f"q{number}", "limit": limit, "weight": random.choice([1, 1, 3])})
+        if number and random.random() < 0.5:
+            queues[-1]["parent"] = f"q{random.randrange(number)}"
+    for queue in queues:
+        if random.random() < 0.6 and all(other.get("parent") != queue["name"] for other in queues):
+            key = random.choice(["gpu", "gpu", "gpu:A100"])
+            queue["quota"] = {key: min(random.choice([2, 4, 8]), queue["limit"].get(key, 8))}
+    jobs = [job | {"queue": random.choice(queues)["name"]} if random.random() < 0.9 else job for job in request["jobs"]]
+    return request | {"jobs": jobs, "queues": queues}
+
+
 class _Draw:
     def __init__(
         self,

@@ -7,6 +7,7 @@ from placement.models.checker.claims import false_claims
 from placement.models.checker.eligibility import Eligibility, ineligible_tasks
 from placement.models.checker.layout import Layout
 from placement.models.checker.left_waiting import gangs_said_not_to_fit, jobs_that_fit
+from placement.models.checker.quotas import exceeded_limits
 from placement.models.checker.room import Room
 from placement.models.checker.roster import Roster
 from placement.models.checker.scoring import score_of
@@ -37,7 +38,13 @@ def check(resolved: Resolved, answer: Answer | Proposal) -> Verdict:
     step_s = step_times(layout)
     score = score_of(layout, step_s)
 
-    broken = chain(roster.violations, room.violations(), ineligible_tasks(layout, eligibility), misplaced_ranks(layout))
+    broken = chain(
+        roster.violations,
+        room.violations(),
+        ineligible_tasks(layout, eligibility),
+        misplaced_ranks(layout),
+        exceeded_limits(layout),
+    )
     violations = list(islice(broken, MAX_VIOLATIONS))
     # What remains and what the answer is worth mean little while the placement itself is wrong.
     if not violations:

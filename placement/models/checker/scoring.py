@@ -13,11 +13,11 @@ def score_of(layout: Layout, step_s: dict[int, float]) -> Score:
     sizes = [gang.size for gang in resolved.gangs]
     started = layout.jobs[: layout.new_jobs]
 
-    admitted = dict.fromkeys(sorted({job.priority for job in jobs}, reverse=True), 0.0)
+    admitted = dict.fromkeys(sorted(set(resolved.rank_of), reverse=True), 0.0)
     goodput = 0.0
     for index in chain(running, started):
         job, gang = jobs[index], gang_of[index]
-        admitted[job.priority] += job.weight * sizes[gang]
+        admitted[resolved.rank_of[index]] += job.weight * sizes[gang]
         ratio = job.training.compute_s / step_s[index] if job.training else 1
         goodput += job.weight * resolved.gangs[gang].gpus * ratio
 

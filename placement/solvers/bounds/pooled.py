@@ -1,13 +1,13 @@
 """Bounds that treat the cluster as one pool of each resource. They cost next to nothing, so every answer has them."""
 
-import math
-
 import numpy as np
 
 from placement.problem import Problem
 from placement.problem.arrays import Floats, Ints
 from placement.problem.jobs import PARAMETER_SERVER, RING
 from placement.problem.nodes import GPUS, free_by_node
+from placement.solvers.bounds.budgeted import Budgeted
+from placement.solvers.bounds.knapsacks import least_weight, most_value, round_down
 from placement.solvers.run import Run
 
 
@@ -24,29 +24,37 @@ def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
 
     # An answer that is better at an unproved tier may be worse at those below it, so only the tiers down to the first
     # unproved one are sure to take their share.
-    binding = True
+    binding, budgeted = True, Budgeted(problem, hopeful) if len(problem.budgets.charge_shape) else None
     for tier, members in enumerate(tiers):
         values, started = admitted[members], run.value(tier) - running[tier]
         if run.best.placed[hopeful[members]].all():
             run.prove(tier, run.value(tier))
             committed += needs[members].sum(axis=0) * binding
+            if budgeted and binding:
+                budgeted.commit(hopeful[members], values, started)
             continue
         most = min(
-            _most_value(values, need, left) for need, left in zip(needs[members].T, pool - committed, strict=True)
+            most_value(values, need, left) for need, left in zip(needs[members].T, pool - committed, strict=True)
         )
+        if budgeted:
+            most = min(most, budgeted.most(hopeful[members], values))
+            if binding:
+                budgeted.commit(hopeful[members], values, started)
         run.prove(tier, running[tier] + round_down(most, values))
         if binding:
-            committed += [_least_weight(values, need, started) for need in needs[members].T]
+            committed += [least_weight(values, need, started) for need in needs[members].T]
         binding = binding and run.is_proved(tier)
 
     def most_of(values: Floats) -> float:
         if not values.any():
             return 0.0
         by_tier = sum(
-            _most_value(values[members], admitted[members], run.bounds[tier] - running[tier])
+            most_value(values[members], admitted[members], run.bounds[tier] - running[tier])
             for tier, members in enumerate(tiers)
         )
-        return min(by_tier, _most_value(values, needs[:, GPUS], pool[GPUS]))
+        if budgeted:
+            by_tier = min(by_tier, Budgeted(problem, hopeful).most(hopeful, values))
+        return min(by_tier, most_value(values, needs[:, GPUS], pool[GPUS]))
 
     run.prove(run.seniority_term, most_of(jobs.job_waited[hopeful]))
     if problem.minimises_cost:
@@ -71,31 +79,8 @@ def ideal_goodput(problem: Problem, waiting: Ints) -> Floats:
     return goodput
 
 
-def round_down(bound: float, values: Floats) -> float:
-    """A sum of some of `values` is a multiple of their common step, where they have one."""
-    scaled = values * 1e6
-    whole = np.round(scaled)
-    if not 0 < scaled.max(initial=0) < 2**53 or not np.allclose(scaled, whole, rtol=1e-13, atol=0):
-        return bound
-    step = int(np.gcd.reduce(whole.astype(np.int64)))
-    return math.floor((bound * 1e6 + abs(bound) * 1e-3) / step) * step / 1e6
-
-
-def _most_value(values: Floats, weights: Floats, capacity: float) -> float:
-    """The fractional knapsack."""
-    heavy = weights > 0
-    order = np.argsort(-values[heavy] / weights[heavy])
-    taken = np.append(0, np.cumsum(weights[heavy][order])), np.append(0, np.cumsum(values[heavy][order]))
-    return float(values[~heavy].sum() + np.interp(capacity, *taken))
-
-
-def _least_weight(values: Floats, weights: Floats, target: float) -> float:
-    """The least weight of any fractional choice that is worth `target`."""
-    return max(float(weights.sum()) * (1 - 1e-12) - _most_value(weights, values, values.sum() - target), 0.0)
-
-
 def _least_cost(problem: Problem, free: Floats, needed: Floats) -> float:
     """What the nodes not yet paid for must cost, to cover the rest of the scarcest resource."""
     cost = problem.nodes.node_cost * ~problem.room.hosting
-    least = max(_least_weight(amounts, cost, need * (1 - 1e-12)) for amounts, need in zip(free.T, needed, strict=True))
+    least = max(least_weight(amounts, cost, need * (1 - 1e-12)) for amounts, need in zip(free.T, needed, strict=True))
     return -round_down(-least, cost)

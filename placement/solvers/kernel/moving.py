@@ -6,7 +6,7 @@ from placement.solvers.kernel.basics import chance, random_below, sort_by, unifo
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.placing import ideal_goodput, lift, place, put
 from placement.solvers.kernel.pricing import attach, detach, reprice
-from placement.solvers.kernel.ruining import begin_move, force_in, ruin_around, touch
+from placement.solvers.kernel.ruining import begin_move, force_in, free_budgets, ruin_around, touch
 from placement.solvers.kernel.shifting import shift_task
 from placement.solvers.kernel.state import State
 
@@ -94,6 +94,8 @@ def make_move(s: State) -> bool:
     seeking = waiting > 0 and (s.placed_count == 0 or chance(s, 0.6 if s.stage <= SENIORITY else 0.25))
     seed = _draw_waiting(s) if seeking else _draw_placed(s)
     touch(s, seed)
+    if len(s.budget_left) > 0:
+        free_budgets(s, seed)
     if chance(s, 0.55) and not force_in(s, seed):
         return False
     ruin_around(s, seed)

@@ -3,6 +3,7 @@
 from placement.problem.assignment import NONE
 from placement.problem.eligibility import ANY_MODEL
 from placement.solvers.kernel.basics import chance, random_below, sort_by, uniform
+from placement.solvers.kernel.budgets import affords, spend
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.counting import cached, choose_children, recount
 from placement.solvers.kernel.devices import best_device, release, settle_device, take
@@ -56,12 +57,15 @@ def account(s: State, job: int, sign: int) -> None:
 @kernel
 def put(s: State, job: int, shape: int) -> bool:
     """Starts a job on the nodes and devices that its tasks already name, if they have room."""
+    if not affords(s, shape):
+        return False
     for role in range(s.shape_roles[shape], s.shape_roles[shape + 1]):
         if not _take_role(s, job, role):
             for taken in range(s.shape_roles[shape], role):
                 _release_role(s, job, taken)
             return False
     s.job_shape[job] = shape
+    spend(s, shape, 1)
     account(s, job, 1)
     return True
 
@@ -73,6 +77,7 @@ def lift(s: State, job: int) -> None:
     for role in range(s.shape_roles[shape], s.shape_roles[shape + 1]):
         _release_role(s, job, role)
     s.job_shape[job] = NONE
+    spend(s, shape, -1)
     account(s, job, -1)
 
 
@@ -160,6 +165,8 @@ def _place_at_level(s: State, job: int, shape: int, level: int, favourite: int, 
 @kernel
 def place_shape(s: State, job: int, shape: int) -> bool:
     """Starts a job in the narrowest domain found. With one role, it fails only if there is no place in the view."""
+    if not affords(s, shape):
+        return False
     role = s.shape_roles[shape]
     part = s.role_part[role]
     recount(s, part, s.root)
@@ -179,6 +186,7 @@ def place_shape(s: State, job: int, shape: int) -> bool:
                 return False
             level -= 1
     s.job_shape[job] = shape
+    spend(s, shape, 1)
     account(s, job, 1)
     return True
 

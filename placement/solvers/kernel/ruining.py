@@ -3,6 +3,7 @@
 from placement.problem.assignment import NONE
 from placement.problem.nodes import GPUS
 from placement.solvers.kernel.basics import chance, random_below, uniform
+from placement.solvers.kernel.budgets import affords, stands_in_way
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.devices import is_eligible
 from placement.solvers.kernel.placing import lift, place
@@ -10,6 +11,7 @@ from placement.solvers.kernel.state import State
 
 _LARGEST_PATCH = 48
 _WHOLE_NODE = 64
+_DRAWS_FOR_BUDGET = 256
 
 
 @leaf
@@ -138,11 +140,27 @@ def _lift_from(s: State, node: int, jobs: int) -> int:
 
 
 @leaf
+def _draw_shape(s: State, job: int) -> int:
+    form = s.job_form[job]
+    return int(s.form_shapes[form] + random_below(s, s.form_shapes[form + 1] - s.form_shapes[form]))
+
+
+@leaf
 def _first_part(s: State, job: int) -> int:
     """The hardest part of one of a job's shapes, drawn at random."""
-    form = s.job_form[job]
-    shape = s.form_shapes[form] + random_below(s, s.form_shapes[form + 1] - s.form_shapes[form])
-    return int(s.role_part[s.shape_roles[shape]])
+    return int(s.role_part[s.shape_roles[_draw_shape(s, job)]])
+
+
+@kernel
+def free_budgets(s: State, job: int) -> None:
+    """Lifts jobs, wherever they are, until the budgets allow one of this job's shapes."""
+    shape = _draw_shape(s, job)
+    for _ in range(min(4 * s.placed_count, _DRAWS_FOR_BUDGET)):
+        if affords(s, shape):
+            return
+        other = s.queue[random_below(s, s.placed_count)]
+        if s.job_shape[other] != NONE and stands_in_way(s, s.job_shape[other], shape):
+            touch(s, other)
 
 
 @leaf

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from placement.problem import Problem
 from placement.problem.arrays import Bools, Floats, Ints, starts
 from placement.problem.assignment import NONE
+from placement.problem.budgets import Budgets
 from placement.problem.jobs import Jobs
 from placement.problem.nodes import GPUS, Nodes, Room
 from placement.problem.shapes import Shapes
@@ -176,7 +177,7 @@ class Search:
     """The jobs that are not where the best assignment has them."""
 
 
-class State(Tree, Grouping, Nodes, Room, Shapes, Jobs, Prices, Ledger, Links, View, Search):
+class State(Tree, Grouping, Nodes, Room, Shapes, Jobs, Budgets, Prices, Ledger, Links, View, Search):
     """The type of a kernel's first argument. One flat struct keeps every array a single load away."""
 
 
@@ -185,7 +186,7 @@ def create_state(problem: Problem, room: Room, prices: Prices) -> State:
     values: dict[str, object] = {}
     for source in (problem.tree, grouping, problem.nodes, problem.shapes, problem.jobs):
         values.update((name, value) for name, value in vars(source).items() if not isinstance(value, list))
-    for changing in (room, prices, problem.start):
+    for changing in (room, prices, problem.start, problem.budgets):
         values.update((name, array.copy()) for name, array in vars(changing).items())
     values.update(_ledger(problem), **_links(problem), **_view(problem, grouping), **_search(problem))
     return cast(State, share(values))

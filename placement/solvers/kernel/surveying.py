@@ -2,6 +2,7 @@
 
 from placement.problem.arrays import Ints
 from placement.problem.shapes import UNLIMITED
+from placement.solvers.kernel.budgets import affords
 from placement.solvers.kernel.compiling import entry, kernel, leaf
 from placement.solvers.kernel.counting import cached, recount
 from placement.solvers.kernel.devices import is_eligible, slots
@@ -17,7 +18,9 @@ SCARCEST_ROLE = 1
 """If it does not fit: the role of which the smallest share has room in any one `within` domain."""
 MOST_HELD = 2
 """How many of that role's tasks do."""
-FEWEST = 3
+OVER_BUDGET = 3
+"""Whether a budget rules it out where the nodes do not."""
+FEWEST = 4
 """From here on, by level: no placement spans fewer domains."""
 
 
@@ -119,10 +122,12 @@ def survey_jobs(s: State, jobs: Ints, survey: Ints) -> None:
             if place_shape(s, job, shape):
                 outcome = FITS
                 lift(s, job)
-            elif s.shape_roles[shape + 1] > s.shape_roles[shape] + 1:
+            elif s.shape_roles[shape + 1] > s.shape_roles[shape] + 1 or not affords(s, shape):
                 for domain in range(s.level_first[within], s.level_first[within] + s.level_size[within]):
                     if holds_each_role(s, shape, domain) and _might_hold(s, shape, domain):
                         outcome = UNDECIDED
                         break
+            if outcome == UNDECIDED and not affords(s, shape):
+                outcome, survey[shape, OVER_BUDGET] = RULED_OUT, 1
             survey[shape, OUTCOME] = outcome
             _measure(s, shape, outcome, survey)

@@ -35,6 +35,7 @@ class Formulation:
             for counts in candidate.counts:
                 rules.segments(program, problem, counts)
                 rules.max_per(program, problem, counts)
+        rules.budgets(program, scope, self.candidates)
         rules.equal_jobs_in_order(program, problem, self.candidates)
         self._devices = SharedDevices(program, scope, self.candidates, allowance)
         self._paid = rules.paid_nodes(program, scope, self.candidates, allowance) if paying else {}

@@ -78,6 +78,24 @@ def capacity(
                 program.row(name, terms, upper=free // step)
 
 
+def budgets(program: Program, scope: Scope, candidates: list[Candidate]) -> None:
+    """The shapes chosen take no more of a budget than is left."""
+    if not len(left := scope.board.state.budget_left):
+        return
+    taken: dict[int, dict[int, int]] = defaultdict(dict)
+    for choice in (choice for candidate in candidates for choice in candidate.choices):
+        for budget, amount in scope.problem.budgets.charges(choice.shape):
+            if amount > left.item(budget):
+                program.upper[choice.chosen] = 0
+            else:
+                taken[budget][choice.chosen] = amount
+    for budget, terms in taken.items():
+        if sum(terms.values()) > left.item(budget):
+            step = math.gcd(*terms.values())
+            terms = {variable: amount // step for variable, amount in terms.items()}
+            program.row(f"budget_{budget}", terms, upper=left.item(budget) // step)
+
+
 def paid_nodes(program: Program, scope: Scope, candidates: list[Candidate], allowance: Allowance) -> dict[int, int]:
     """For each node whose use would add to the cost, a variable that any task on it sets."""
     problem = scope.problem

@@ -6,7 +6,7 @@ A hair too much would leave a term unproved, and above a score of 0 it would be 
 import numpy as np
 
 from placement.problem.arrays import Floats, floats
-from placement.solvers.bounds.pooled import round_down
+from placement.solvers.bounds.knapsacks import round_down
 from placement.solvers.linear.formulation import Formulation
 
 _MOST_SUMS = 20_000

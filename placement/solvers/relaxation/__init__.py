@@ -8,15 +8,16 @@ import numpy as np
 from placement.problem.arrays import Floats, ints
 from placement.problem.assignment import NONE
 from placement.problem.eligibility import ANY_MODEL
+from placement.solvers.bounds.knapsacks import round_down
 from placement.solvers.bounds.links import goodput_ceilings
-from placement.solvers.bounds.pooled import prove_pooled, round_down
+from placement.solvers.bounds.pooled import prove_pooled
 from placement.solvers.budget import Budget
 from placement.solvers.kernel.knapsack import create_knapsack, fill_bins
 from placement.solvers.relaxation.branching import branch
 from placement.solvers.relaxation.master import MOST_SINGLE_KINDS, Fillings, Master
 from placement.solvers.relaxation.options import Options, list_options
 from placement.solvers.relaxation.packings import device_packing, domain_packing, node_packing
-from placement.solvers.relaxation.rows import pool_rows, term_rows
+from placement.solvers.relaxation.rows import budget_rows, pool_rows, term_rows
 from placement.solvers.run import Run
 from placement.solvers.scores import reaches
 
@@ -63,7 +64,8 @@ def relax(run: Run, term: int, budget: Budget, *, thorough: bool = False, work: 
         return None
     domains = (domain_packing(options, level) for level in range(1, problem.tree.node_level))
     terms = term_rows(run, options, term)
-    master = Master(options, gain, [terms, pool_rows(options)], [each for each in (devices, nodes, *domains) if each])
+    rows = [terms, budget_rows(options), pool_rows(options)]
+    master = Master(options, gain, rows, [each for each in (devices, nodes, *domains) if each])
 
     def proved(bound: float) -> float:
         return start + (bound if for_goodput else round_down(bound, problem.nodes.node_cost if for_cost else gain))
@@ -74,7 +76,7 @@ def relax(run: Run, term: int, budget: Budget, *, thorough: bool = False, work: 
     first = master.begin()
     solved = master.optimise(budget, work, enough, first, first.banned)
     if for_goodput:
-        _price_models(run, options, master.charges(solved, len(terms.limit)))
+        _price_models(run, options, master.charges(solved, len(terms.limit) + len(rows[1].limit)))
     if len(options.kind_count) <= MOST_SINGLE_KINDS and gain.any():
         stakes = np.maximum.reduceat(gain, options.kind_first)[options.kind] / (_WORTH_BRANCHING * options.most(gain))
         solved = branch(master, solved, stakes, budget, work / 2, enough)

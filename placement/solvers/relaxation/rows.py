@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from placement.models.resolved import WHOLE
-from placement.problem.arrays import Bools, Floats, floats
+from placement.problem.arrays import Bools, Floats, floats, stretches
+from placement.problem.assignment import NONE
 from placement.problem.nodes import GPUS, free_by_node
 from placement.solvers.relaxation.options import Options, binding_terms
 from placement.solvers.run import Run
 
 _MOST_POOLS = 16
+_MOST_BUDGETS = 128
 _MOST_TERM_ROWS = 16
 
 
@@ -57,6 +59,20 @@ def pool_rows(options: Options) -> Rows:
     members = np.unpackbits(pools, axis=1, count=problem.tree.node_count, bitorder="little")
     supply = np.einsum("pn,nr->pr", members, free_by_node(problem.nodes, problem.room))
     return _that_may_bind(options, usage, supply.ravel())
+
+
+def budget_rows(options: Options) -> Rows:
+    """Of the budgets under most pressure."""
+    budgets, started = options.problem.budgets, np.flatnonzero(options.shape != NONE)
+    counts = np.diff(budgets.shape_charges)[options.shape[started]]
+    option, charge = np.repeat(started, counts), stretches(budgets.shape_charges[options.shape[started]], counts)
+    budget, amount, left = budgets.charge_budget[charge], floats(budgets.charge_amount[charge]), budgets.budget_left
+    asked = np.bincount(budget, amount * options.kind_count[options.kind[option]], len(left))
+    order = np.argsort(-asked / np.maximum(left, 1), kind="stable")
+    row, limit = np.argsort(order)[budget], floats(left[order[:_MOST_BUDGETS]])
+    usage, kept = np.zeros((len(options.kind), len(limit))), row < len(limit)
+    usage[option[kept], row[kept]] = amount[kept]
+    return _that_may_bind(options, usage, limit)
 
 
 def _that_may_bind(options: Options, usage: Floats, limit: Floats) -> Rows:

@@ -1,0 +1,52 @@
+"""Whether a queue's limit is why a job waits, and a sentence that says so."""
+
+from placement.engine.wording import amount
+from placement.models.resolved import GPU, MODEL_PREFIX
+from placement.problem.arrays import Ints, ints
+from placement.problem.queues import limits_of
+from placement.solvers.kernel.surveying import OUTCOME, OVER_BUDGET, RULED_OUT
+from placement.solvers.run import Run
+
+_MOST_NAMED = 3
+
+
+class LimitExplainer:
+    def __init__(self, run: Run) -> None:
+        self._run, self._problem = run, run.problem
+        self._limits = limits_of(run.problem.resolved)
+        self._unaffordable = run.problem.budgets.unaffordable()
+
+    def explain(self, job: int) -> str | None:
+        """For a job that the best answer leaves waiting, and that fits on the empty cluster."""
+        run, budgets, alone = self._run, self._problem.budgets, ints([job])
+        shapes = ints(self._problem.shapes.of_form(self._problem.jobs.job_form[job]))
+        if budgets.shape_charges[shapes[0]] == budgets.shape_charges[shapes[-1] + 1]:
+            return None
+        if run.prospects.outcomes(alone)[0] == RULED_OUT:
+            possible = shapes[run.empty_prospects.survey(alone)[shapes, OUTCOME] != RULED_OUT]
+            if not self._unaffordable[possible].all():
+                possible = shapes[run.prospects.table[shapes, OVER_BUDGET] > 0]
+            return self._sentence(possible, budgets.budget_left, "")
+        # Where room remains, `outranked` would say that there is none.
+        remaining = run.remaining_prospects
+        blocked = shapes[remaining.survey(alone)[shapes, OVER_BUDGET] > 0]
+        return self._sentence(blocked, remaining.board.state.budget_left, " once this answer's jobs start")
+
+    def _sentence(self, shapes: Ints, left: Ints, when: str) -> str | None:
+        short = {}
+        for shape in shapes.tolist():
+            budget, needed = next(each for each in self._problem.budgets.charges(shape) if each[1] > left[each[0]])
+            short[budget] = self._shortage(budget, needed, left.item(budget), when)
+        return "; ".join(list(short.values())[:_MOST_NAMED]) or None
+
+    def _shortage(self, budget: int, needed: int, left: int, when: str) -> str:
+        queue, key = self._limits[budget]
+        share = self._problem.resolved.queues.shares[queue]
+        name, model = (GPU, key.removeprefix(MODEL_PREFIX)) if key.startswith(MODEL_PREFIX) else (key, "")
+        limit = amount(name, share.limit[key]) + (f" of model {self._as_written(model)}" if model else "")
+        start = f"it takes {amount(name, needed)}, and queue {share.name} is limited to {limit}"
+        return start if needed > share.limit[key] else f"{start}, with {amount(name, left)} left{when}"
+
+    def _as_written(self, model: str) -> str | None:
+        fleet = self._problem.resolved.fleet
+        return fleet.entries[fleet.models.index(model)].gpu_model
