@@ -79,6 +79,19 @@ def test_no_answer_beats_a_bound(flavour, seed):
     check_request(random_request(seed, **FLAVOURS[flavour]))
 
 
+def test_each_priority_is_bounded_by_what_those_above_it_leave():
+    sizes = {3: [5], 2: [4, 4, 4], 1: [4], 0: [1, 1]}
+    jobs = [job(f"j{p}-{n}", role(size), priority=p) for p, each in sizes.items() for n, size in enumerate(each)]
+    assert start(request([node("n[1-2]")], *jobs)).bounds[:4].tolist() == [5, 8, 0, 2]
+
+
+def test_a_light_job_left_out_beside_a_heavy_one_takes_no_room_from_lower_priorities():
+    # The light job's worth is lost when it is added to the heavy one's.
+    heavy, light = job("heavy", role(20), priority=1, weight=1e9), job("light", role(1, 8), priority=1, weight=1e-6)
+    lower = [job(f"j{n}", role(gpu=size)) for n, size in enumerate([3, 2, 2])]
+    assert start(request([node("n[1-3]")], heavy, light, *lower)).bounds[1] == 4
+
+
 def goodput_bound(source) -> float:
     run = start(source)
     relax(run, run.objective_term, Budget(math.inf))

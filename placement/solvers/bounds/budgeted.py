@@ -41,7 +41,7 @@ class Budgeted:
         knapsacks = list(self._knapsacks(jobs, values))
         slack = sum(most for *_, most in knapsacks) * (1 + 1e-12) - reached
         for budget, own, need, most in knapsacks:
-            self._left[budget] -= least_weight(own, need, most - slack)
+            self._left[budget] -= least_weight(own, need, own.sum() - most + slack)
 
     def _knapsacks(self, jobs: Ints, values: Floats) -> Iterator[tuple[int, Floats, Floats, float]]:
         """Each budget, the values and charges of the jobs that it could still pay for, and the most they are worth."""
@@ -51,4 +51,4 @@ class Budgeted:
         budgets, first = np.unique(budget_of[order], return_index=True)
         for budget, own in zip(budgets.tolist(), np.split(order, first[1:]), strict=False):
             most = round_down(most_value(values[own], charge[own], self._left[budget]), values[own])
-            yield budget, values[own], charge[own], most
+            yield budget, values[own], charge[own], float(most)

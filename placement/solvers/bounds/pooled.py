@@ -3,11 +3,11 @@
 import numpy as np
 
 from placement.problem import Problem
-from placement.problem.arrays import Floats, Ints
+from placement.problem.arrays import Floats, Ints, floats
 from placement.problem.jobs import PARAMETER_SERVER, RING
 from placement.problem.nodes import GPUS, free_by_node
 from placement.solvers.bounds.budgeted import Budgeted
-from placement.solvers.bounds.knapsacks import least_weight, most_value, round_down
+from placement.solvers.bounds.knapsacks import Groups, least_weight, most_value, round_down
 from placement.solvers.run import Run
 
 
@@ -18,47 +18,47 @@ def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
     needs, free = problem.shapes.form_demand[jobs.job_form[hopeful]], free_by_node(problem.nodes, problem.room)
     pool = free.sum(axis=0)
     admitted, running = jobs.job_admitted[hopeful], run.start_worth.admitted
-    committed = np.zeros(len(pool))
-    in_tier = np.searchsorted(jobs.job_tier[hopeful], np.arange(run.seniority_term + 1)).tolist()
-    tiers = [slice(in_tier[tier], in_tier[tier + 1]) for tier in range(run.seniority_term)]
+    tier_of, count = jobs.job_tier[hopeful], run.seniority_term
+    tiers = Groups(tier_of, count)
+    forgone = floats(np.bincount(tier_of, admitted * ~run.best.placed[hopeful], count))
+    # By resource and tier: what any answer as good as ours gives to the tiers before it.
+    taken = np.zeros((len(pool), count + 1))
+    taken[:, 1:] = np.cumsum([tiers.each(least_weight, admitted, need, forgone) for need in needs.T], axis=1)
 
-    # An answer that is better at an unproved tier may be worse at those below it, so only the tiers down to the first
-    # unproved one are sure to take their share.
-    binding, budgeted = True, Budgeted(problem, hopeful) if len(problem.budgets.charge_shape) else None
-    for tier, members in enumerate(tiers):
-        values, started = admitted[members], run.value(tier) - running[tier]
-        if run.best.placed[hopeful[members]].all():
-            run.prove(tier, run.value(tier))
-            committed += needs[members].sum(axis=0) * binding
-            if budgeted and binding:
-                budgeted.commit(hopeful[members], values, started)
-            continue
-        most = min(
-            most_value(values, need, left) for need, left in zip(needs[members].T, pool - committed, strict=True)
-        )
+    def most_admitted(committed: Floats) -> list[float]:
+        left = np.broadcast_to(pool[:, None] - committed, (len(pool), count))
+        most = [tiers.each(most_value, admitted, need, room) for room, need in zip(left, needs.T, strict=True)]
+        bounds = running + tiers.each(lambda values, bound: round_down(bound, values), admitted, np.min(most, axis=0))
+        return list(np.where(forgone > 0, bounds, run.worth.admitted).tolist())
+
+    bounds, binding = most_admitted(taken[:, :-1]), count
+    budgeted = Budgeted(problem, hopeful) if len(problem.budgets.charge_shape) else None
+    for tier in range(count):
+        run.prove(tier, bounds[tier])
         if budgeted:
-            most = min(most, budgeted.most(hopeful[members], values))
-            if binding:
-                budgeted.commit(hopeful[members], values, started)
-        run.prove(tier, running[tier] + round_down(most, values))
-        if binding:
-            committed += [least_weight(values, need, started) for need in needs[members].T]
-        binding = binding and run.is_proved(tier)
+            own = slice(*np.searchsorted(tier_of, (tier, tier + 1)))
+            members, values = hopeful[own], admitted[own]
+            if forgone[tier]:
+                run.prove(tier, running[tier] + float(round_down(budgeted.most(members, values), values)))
+            if tier < binding:
+                budgeted.commit(members, values, values[run.best.placed[members]].sum())
+        # An answer that is better at an unproved tier may be worse at those below it, so only the tiers down to the
+        # first unproved one are sure to take their share.
+        if tier + 1 < binding and not run.is_proved(tier):
+            binding = tier + 1
+            bounds = most_admitted(taken[:, [binding]])
 
     def most_of(values: Floats) -> float:
         if not values.any():
             return 0.0
-        by_tier = sum(
-            most_value(values[members], admitted[members], run.bounds[tier] - running[tier])
-            for tier, members in enumerate(tiers)
-        )
+        by_tier = float(tiers.each(most_value, values, admitted, run.bounds[:count] - running).sum())
         if budgeted:
             by_tier = min(by_tier, Budgeted(problem, hopeful).most(hopeful, values))
-        return min(by_tier, most_value(values, needs[:, GPUS], pool[GPUS]))
+        return min(by_tier, float(most_value(values, needs[:, GPUS], pool[GPUS])))
 
     run.prove(run.seniority_term, most_of(jobs.job_waited[hopeful]))
     if problem.minimises_cost:
-        run.prove(run.objective_term, run.start_worth.objective - _least_cost(problem, free, committed))
+        run.prove(run.objective_term, run.start_worth.objective - _least_cost(problem, free, taken[:, binding]))
     else:
         goodput = ideal_goodput(problem, hopeful) if ceilings is None else ceilings[hopeful]
         # A job that starts can only slow those that run.
@@ -82,5 +82,6 @@ def ideal_goodput(problem: Problem, waiting: Ints) -> Floats:
 def _least_cost(problem: Problem, free: Floats, needed: Floats) -> float:
     """What the nodes not yet paid for must cost, to cover the rest of the scarcest resource."""
     cost = problem.nodes.node_cost * ~problem.room.hosting
-    least = max(least_weight(amounts, cost, need * (1 - 1e-12)) for amounts, need in zip(free.T, needed, strict=True))
-    return -round_down(-least, cost)
+    spare = free.sum(axis=0) - needed * (1 - 1e-12)
+    least = max(float(least_weight(amounts, cost, left)) for left, amounts in zip(spare, free.T, strict=True))
+    return -float(round_down(-least, cost))

@@ -21,7 +21,7 @@ def sharpened(formulation: Formulation, bound: float) -> float:
     limit = room + _FLOAT_NOISE * (abs(bound) + abs(program.offset))
     sums = _sums(values[values <= limit] if (values >= 0).all() else values) if staircase is None else None
     if sums is None:
-        return program.offset + round_down(room, np.abs(values))
+        return program.offset + float(round_down(room, np.abs(values)))
     return program.offset + float(sums[sums <= limit].max(initial=sums[0]))
 
 

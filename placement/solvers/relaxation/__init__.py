@@ -23,6 +23,8 @@ from placement.solvers.scores import reaches
 
 WORK = 80_000
 """In units of about a microsecond, counted and not timed."""
+_SETUP_S_PER_CLASS = 2e-5
+"""Each class of bins gets a row and a column before the clock is next read."""
 _WORTH_BRANCHING = 0.005
 """The least share of the term that a job must leave in doubt."""
 
@@ -63,12 +65,17 @@ def relax(run: Run, term: int, budget: Budget, *, thorough: bool = False, work: 
     if (thorough and nodes is None) or budget.exhausted():
         return None
     domains = (domain_packing(options, level) for level in range(1, problem.tree.node_level))
+    packings = [each for each in (devices, nodes, *domains) if each]
+    if budget.seconds < _SETUP_S_PER_CLASS * sum(len(packing.room) for packing in packings):
+        budget.note_hurried()
+        return None
     terms = term_rows(run, options, term)
     rows = [terms, budget_rows(options), pool_rows(options)]
-    master = Master(options, gain, rows, [each for each in (devices, nodes, *domains) if each])
+    master = Master(options, gain, rows, packings)
 
     def proved(bound: float) -> float:
-        return start + (bound if for_goodput else round_down(bound, problem.nodes.node_cost if for_cost else gain))
+        parts = problem.nodes.node_cost if for_cost else gain
+        return start + (bound if for_goodput else float(round_down(bound, parts)))
 
     def enough(value: float, bound: float) -> bool:
         return reaches(max(run.value(term), proved(value)), min(run.bounds[term], proved(bound)))

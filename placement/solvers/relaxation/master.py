@@ -171,14 +171,22 @@ class Master:
             bins.knapsack.value[:], bins.knapsack.fillings[:] = prices[bins.item_rows], 0
             fill_bins(bins.knapsack, self._search // len(bins.count))
         ceiling = np.concatenate([np.zeros(0), *(bins.knapsack.ceiling for bins in self._bins)])
-        factors = np.ones(1)
-        if self._bin_cost.any():
-            # All else then scales with the prices, and at the best factor some class breaks even.
-            factors = np.append(factors, self._bin_cost[ceiling > _CONVERGED] / ceiling[ceiling > _CONVERGED])
         parts = np.append(best * options.kind_count, prices * self._limit)
         rounding = 1e-13 * (np.abs(parts).sum() + (self._bin_count * ceiling).sum())
+        factors = np.array([1.0, self._best_factor(parts.sum(), ceiling)])
         bins_gain = (np.maximum(np.outer(factors, ceiling) - self._bin_cost, 0) * self._bin_count).sum(axis=1)
         return choice, float((factors * (parts.sum() + rounding) + bins_gain).min()) * self._unit
+
+    def _best_factor(self, fixed: float, ceiling: Floats) -> float:
+        """All but the bins' cost scales with the prices. The bound is convex in their factor: it starts with a slope
+        of `fixed`, which rises wherever a class breaks even."""
+        useful = np.flatnonzero(ceiling > _CONVERGED)
+        if not self._bin_cost.any() or not len(useful):
+            return 1.0
+        breaks_even = self._bin_cost[useful] / ceiling[useful]
+        order = np.argsort(breaks_even)
+        slope = fixed + np.cumsum((self._bin_count * ceiling)[useful[order]])
+        return float(breaks_even[order[np.count_nonzero(slope[:-1] < 0)]])
 
     def _add_columns(self, choice: Ints, duals: Floats) -> bool:
         """Adds those of the columns just priced that would improve the program, and says whether there were any."""
