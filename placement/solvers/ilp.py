@@ -36,7 +36,9 @@ def ilp(run: Run, budget: Budget) -> None:
         for term in _unproved(run):
             later = not all(run.is_proved(other) for other in range(term + 1, len(run.bounds)))
             share = exact.share(0.7 if later else 1.0)
-            if not share.exhausted() and not _solve_term(run, term, solver, size, share):
+            if share.exhausted():
+                break
+            if not _solve_term(run, term, solver, size, share):
                 share.exhausted()  # notes which limit it was
     except OutOfReachError:
         # The later terms' programs are larger still.

@@ -7,8 +7,9 @@ import pytest
 from placement.bench.families import generate
 from placement.engine import solve
 from placement.models.errors import InputError
-from placement.solvers.ilp import prove_exactly
+from placement.solvers.ilp import ilp, prove_exactly
 from tests.solvers.programs import awkward_sizes, begin, job, needs_cbc, unhurried
+from tests.support import builders
 from tests.support.cases import Case, assert_expected, load_cases
 
 BACKENDS = ["cp_sat", pytest.param("cbc", marks=needs_cbc)]
@@ -99,3 +100,12 @@ def test_prove_exactly_giving_up_is_no_limit_of_the_request() -> None:
     assert not run.is_proved(0)
     assert budget.moves < 10**6
     assert budget.limit_met is None
+
+
+def test_the_priorities_left_when_the_budget_ends_cost_nothing(monkeypatch: pytest.MonkeyPatch) -> None:
+    jobs = [builders.job(f"j{n}", builders.role(gpu=5), priority=n) for n in range(50)]
+    run, renewals = begin(builders.request([builders.node("n[1-4]")], *jobs)), []
+    run.bounds[:] = 1e300
+    monkeypatch.setattr("placement.solvers.ilp.prove_pooled", renewals.append)
+    ilp(run, unhurried(0))
+    assert len(renewals) == 1
