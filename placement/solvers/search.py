@@ -101,6 +101,9 @@ class Search:
             self._boards.append(Board(run.problem, run.prices))
         moves, idle = float(_FIRST_MOVES_PER_JOB * (len(stage.jobs) + 8)), 0
         while idle < self._patience(stage) and not budget.exhausted():
+            if moves == math.inf:
+                # Even if this cycle soon reaches its target, a faster machine would have run another.
+                budget.note_hurried()
             began, before = time.monotonic(), run.worth
             heated = replace(stage, temperature=stage.temperature * _HEAT_WHEN_IDLE[idle])
             for result in self._cycles(heated, min(moves, budget.moves / len(self._boards)), budget):

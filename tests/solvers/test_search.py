@@ -1,4 +1,6 @@
 import math
+import time
+from itertools import count
 
 import numpy as np
 import pytest
@@ -89,6 +91,19 @@ def test_a_seed_and_a_move_limit_give_one_answer(solver):
     assert solve(1) == solve(1)
     assert solve(1).stopped_by == "iterations"
     assert solve(1) != solve(2)
+
+
+@pytest.mark.parametrize("pause_at", range(10, 60, 10))
+def test_a_pause_that_changes_the_answer_is_reported_as_time(pause_at, monkeypatch):
+    data = replace(generate("perfect", 16, 0), options=Options(solver="search"))
+
+    def solve(pause_s):
+        readings = (1e-4 * reading + pause_s * (reading >= pause_at) for reading in count())
+        monkeypatch.setattr(time, "monotonic", readings.__next__)
+        return replace(placement.solve(data), elapsed_s=0)
+
+    paused = solve(0.3)
+    assert paused.stopped_by == "time" or paused == solve(0)
 
 
 def test_two_threads_improve_on_best_fit():
