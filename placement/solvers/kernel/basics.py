@@ -31,7 +31,7 @@ def random_below(s: State, limit: int) -> int:
 
 
 @kernel
-def sort_by(keys: Floats, items: Ints, count: int) -> None:
+def sort_by(keys: Floats | Ints, items: Ints, count: int) -> None:
     """Shell-sorts the first `count` of both arrays by key, then item."""
     gap = 1
     while gap < count // 9:

@@ -5,7 +5,7 @@ parameter servers spread among their workers.
 """
 
 from placement.problem.assignment import NONE
-from placement.solvers.kernel.basics import chance, random_below
+from placement.solvers.kernel.basics import chance, random_below, sort_by
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.devices import is_eligible, slots
 from placement.solvers.kernel.placing import put
@@ -38,6 +38,7 @@ def _may_shift(s: State, job: int, role: int, task: int, target: int) -> bool:
         room = s.part_most[part, level]
         for other in range(first, first + s.part_count[part] if room < s.part_count[part] else first):
             room -= s.domain_of[s.task_node[other], level] == domain
+            s.work += 1
         if room == 0:
             return False
     return True
@@ -48,12 +49,7 @@ def _reassign(s: State, job: int, role: int, task: int, target: int) -> None:
     """Points a lifted job's task at `target`, and sorts its role by node to keep the ranks contiguous."""
     s.task_node[task], s.task_device[task] = target, NONE
     first = s.task_start[job] + s.role_offset[role]
-    for index in range(first + 1, first + s.part_count[s.role_part[role]]):
-        node, device, hole = s.task_node[index], s.task_device[index], index
-        while hole > first and s.task_node[hole - 1] > node:
-            s.task_node[hole], s.task_device[hole] = s.task_node[hole - 1], s.task_device[hole - 1]
-            hole -= 1
-        s.task_node[hole], s.task_device[hole] = node, device
+    sort_by(s.task_node[first:], s.task_device[first:], s.part_count[s.role_part[role]])
 
 
 @leaf
