@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from placement.engine.answering import answer_without_nodes, build_answer
 from placement.engine.collector import collector_paused
+from placement.engine.reasons import survey_hopeless
 from placement.engine.warming import warm_up
 from placement.models.answer import Answer
 from placement.models.checker import check
@@ -41,6 +42,7 @@ def solve(request: Request | Resolved | Mapping[str, Any] | bytes, *, started: f
     with collector_paused():
         run = Run(compile_problem(resolved))
     deadline = started + options.time_limit_s - _finishing_s(run, time.monotonic() - began)
+    survey_hopeless(run)
     budget = Budget(deadline, math.inf if options.max_iterations is None else options.max_iterations)
     SOLVERS[options.solver](run, budget)
     with collector_paused():
@@ -58,4 +60,5 @@ def _checked(resolved: Resolved, answer: Answer, started: float) -> Answer:
 def _finishing_s(run: Run, first_answer_s: float) -> float:
     """The time to keep for explaining, checking and sending. The first answer's stands in for the machine's speed."""
     tasks = int(run.problem.shapes.form_tasks[run.problem.jobs.job_form[run.queue[run.best.placed[run.queue]]]].sum())
-    return first_answer_s + 1e-6 * tasks + 3e-6 * len(run.queue)
+    sentences = len(set(run.problem.jobs.job_form[~run.best.placed].tolist()))
+    return first_answer_s + 1e-6 * tasks + 3e-6 * len(run.queue) + 2e-5 * sentences

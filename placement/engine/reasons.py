@@ -17,6 +17,12 @@ from placement.solvers.prospects import Prospects
 from placement.solvers.run import Run
 
 
+def survey_hopeless(run: Run) -> None:
+    """Does ahead the slow part of explaining the jobs that no solver can start, so that no time need be kept for it."""
+    left = np.flatnonzero(~run.best.placed)
+    run.empty_prospects.survey(left[run.prospects.outcomes(left) == RULED_OUT])
+
+
 def explain_waiting(run: Run, waiting: Ints) -> list[Unplaced]:
     problem = run.problem
     # The run's best answer and the final one leave the same forms waiting, though perhaps not the same jobs.
