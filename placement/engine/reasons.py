@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from placement.engine.quotas import LimitExplainer
-from placement.engine.wording import amount, counted, describe_role, describe_rules
+from placement.engine.wording import amount, counted, describe_bar, describe_role, describe_rules
 from placement.models.answer import Reason, Unplaced
 from placement.models.resolved import GPU, WHOLE, Gang, RoleNeeds
 from placement.problem.arrays import Floats, Ints, floats
+from placement.problem.assignment import NONE
 from placement.problem.eligibility import ANY_MODEL
 from placement.problem.nodes import GPUS, free_by_node
 from placement.solvers.kernel.surveying import FITS, MOST_HELD, RULED_OUT, SCARCEST_ROLE
@@ -71,7 +72,8 @@ class _Explainer:
         reason, detail = self._judge(job, gang, never, before, no_more)
         roles = " and ".join(describe_role(role, len(gang.roles) > 1, resolved.fleet.levels) for role in gang.roles)
         rules = describe_rules(gang, resolved.request.jobs[job], resolved.fleet.levels)
-        return reason, f"Needs {roles}{rules}; {detail}.{''.join(self._excluded(role, gang) for role in gang.roles)}"
+        excluded = "".join(self._excluded(role, gang) for role in gang.roles)
+        return reason, f"Needs {roles}{rules}; {detail}.{excluded}{self._barred(job, gang, reason)}"
 
     def _judge(self, job: int, gang: Gang, never: bool, before: int, no_more: bool) -> tuple[Reason, str]:
         pool = self._pool(gang.roles)
@@ -136,6 +138,22 @@ class _Explainer:
         whose = f" for {role.name}" if len(gang.roles) > 1 else ""
         total = counted(self._problem.tree.node_count, "node")
         return self._exclusions[key] and f" Excluded{whose}, of {total}: {self._exclusions[key]}."
+
+    def _barred(self, job: int, gang: Gang, reason: Reason) -> str:
+        """Counts the nodes that other jobs bar: after the answer if it is they that took the room, else before."""
+        problem, shapes = self._problem, self._problem.shapes
+        if not problem.markers.marking or reason == "never_fits":
+            return ""
+        prospects = self._run.remaining_prospects if reason in ("outranked", "undecided") else self._run.prospects
+        bars = prospects.board.bars(
+            shapes.role_part.item(shapes.shape_roles[shapes.form_shapes[problem.jobs.job_form[job]]])
+        )
+        causes = []
+        for marker, nodes in zip(*np.unique(bars[bars != NONE], return_counts=True), strict=True):
+            (rule, group), level = problem.markers.marker_names[marker], problem.markers.marker_level[marker] - 1
+            owner = level == gang.neighbours.exclusive
+            causes.append(f"{nodes} by {describe_bar(rule, group, problem.resolved.fleet.levels[level], owner)}")
+        return f" Barred, of {counted(problem.tree.node_count, 'node')}: {', '.join(causes)}." if causes else ""
 
     def _pool(self, roles: list[RoleNeeds]) -> _Pool:
         key = tuple(map(_rules, roles))

@@ -28,6 +28,7 @@ def warm_up() -> float:
         run = Run(compile_problem(resolve(request)))
         run.prospects.survey(run.queue)
         run.board.device_numbers(run.queue[:0], run.queue[:0])
+        run.board.bars(0)
         annealing.begin_stage(run.board.state, run.queue)
         annealing.anneal(run.board.state, 0, 0, 0.0, 0.0)
         warm_relaxation(run)

@@ -29,7 +29,25 @@ def describe_role(role: RoleNeeds, named: bool, levels: list[str]) -> str:
 
 
 def describe_rules(gang: Gang, job: Job, levels: list[str]) -> str:
-    if gang.within is None:
+    rules = _describe_within(gang, job, levels)
+    if job.together is not None:
+        rules += f", in one {job.together.level} with group {job.together.group}"
+    if job.apart is not None:
+        rules += f", sharing no {job.apart.level} with group {job.apart.group}"
+    if job.exclusive is not None:
+        rules += f", with each {job.exclusive} to itself"
+    return rules
+
+
+def describe_bar(rule: str, group: str, level: str, owner: bool) -> str:
+    """What keeps a job off a node. `owner` says that the job itself asks for exclusive use at this level."""
+    if rule == "exclusive":
+        return f"other jobs in the {level}" if owner else f"another job's exclusive use of the {level}"
+    return f"group {group} in {'the' if rule == 'apart' else 'another'} {level}"
+
+
+def _describe_within(gang: Gang, job: Job, levels: list[str]) -> str:
+    if gang.within is None or (job.together is not None and job.together.level == levels[gang.within]):
         return ""
     level = levels[gang.within]
     if job.prefer is not None and job.within != level:

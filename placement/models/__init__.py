@@ -26,6 +26,7 @@ from placement.models.errors import (
 from placement.models.request import (
     CheckRequest,
     Cluster,
+    Group,
     Job,
     Link,
     Network,
@@ -46,6 +47,7 @@ __all__ = [
     "Bottleneck",
     "CheckRequest",
     "Cluster",
+    "Group",
     "InputError",
     "InternalError",
     "Job",

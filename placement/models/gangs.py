@@ -6,18 +6,32 @@ from placement.models.errors import InputError, UnsupportedError
 from placement.models.fleet import level_index
 from placement.models.grouping import build_distinct, fingerprint, require_unique
 from placement.models.limits import MAX_GPUS, MAX_TASKS, require_at_most
+from placement.models.neighbours import resolve_neighbours
 from placement.models.quantities import amounts_of, gpu_key, thousandths
 from placement.models.request import Job, Role, Training
 from placement.models.resolved import GPU, SERVER_ROLE, WHOLE, Amounts, Gang, Profile, RoleNeeds
 from placement.models.wording import placed_under, show
 
 _ANY: frozenset[str] = frozenset()
+_SHARE_ROUNDING = 1e-6
+"""0.29 × 100 is just below 29 in floating point."""
 
 
 def resolve_gangs(jobs: list[Job], levels: list[str]) -> tuple[list[Gang], list[int]]:
     """The distinct gangs, and each job's."""
     keys = [
-        fingerprint((job.roles, job.within, job.mix_gpu_models, job.prefer and (job.prefer.within, _prefer_binds(job))))
+        fingerprint(
+            (
+                job.roles,
+                job.within,
+                job.mix_gpu_models,
+                job.prefer and (job.prefer.within, _prefer_binds(job)),
+                job.exclusive,
+                job.together,
+                job.apart,
+                job.even_split,
+            )
+        )
         for job in jobs
     ]
     gangs, gang_of = build_distinct(jobs, keys, partial(_gang, levels), "jobs[{}]")
@@ -66,8 +80,11 @@ def _gang(levels: list[str], job: Job) -> Gang:
     prefer = None if job.prefer is None else level_index(levels, job.prefer.within, "prefer.within")
     if prefer is not None and _prefer_binds(job):
         within, prefer = max(prefer, within or 0), None
+    neighbours = resolve_neighbours(levels, job)
+    if neighbours.together:
+        within = max(neighbours.together[1], within or 0)
     gpus = sum([role.count * role.amounts.get(GPU, 0) for role in roles]) / WHOLE
-    return Gang(roles, within, prefer, job.mix_gpu_models, gpus)
+    return Gang(roles, within, prefer, job.mix_gpu_models, gpus, neighbours)
 
 
 def _role(levels: list[str], role: Role) -> RoleNeeds:
@@ -83,7 +100,7 @@ def _role(levels: list[str], role: Role) -> RoleNeeds:
         role.count,
         amounts,
         _segments(levels, role) if role.segments else [],
-        _max_per(levels, role) if role.max_per else {},
+        _max_per(levels, role) if role.max_per or role.max_share else {},
         frozenset(map(str.casefold, role.gpu_models)) if role.gpu_models and GPU in amounts else _ANY,
         _selector(role) if role.selector else (),
         frozenset(role.tolerations),
@@ -121,7 +138,15 @@ def _segments(levels: list[str], role: Role) -> list[tuple[int, int]]:
 
 
 def _max_per(levels: list[str], role: Role) -> dict[int, int]:
-    return {level_index(levels, name, f"max_per.{name}"): most for name, most in role.max_per.items()}
+    limits = {level_index(levels, name, f"max_per.{name}"): most for name, most in role.max_per.items()}
+    for name, share in role.max_share.items():
+        path = f"max_share.{name}"
+        level, most = level_index(levels, name, path), int(share * role.count + _SHARE_ROUNDING)
+        if not most:
+            problem = f"a share of {share:g} of {role.count} is less than one task"
+            raise InputError(path, problem, "Raise the share, or use max_per", share)
+        limits[level] = min(most, limits.get(level, most))
+    return limits
 
 
 def _selector(role: Role) -> tuple[tuple[str, frozenset[str]], ...]:

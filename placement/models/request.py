@@ -91,6 +91,9 @@ class Role(_Input, frozen=True, kw_only=True):
         list[Segment], Meta(max_length=limits.MAX_SEGMENTS, description="Runs of ranks kept together, largest first.")
     ] = []
     max_per: Annotated[dict[str, _Count], _about("By level: the most tasks of this role in one domain.")] = {}
+    max_share: Annotated[
+        dict[str, Annotated[float, Meta(gt=0, le=1)]], _about("By level: as `max_per`, as a share of `count`.")
+    ] = {}
     gpu_models: Annotated[list[_Name], _about("The models allowed; any if empty.")] = []
     selector: Annotated[
         dict[str, str | Annotated[list[str], Meta(min_length=1)]], _about("By label: the value or values allowed.")
@@ -103,6 +106,13 @@ class Prefer(_Input, frozen=True, kw_only=True):
 
     within: Annotated[str, _about("A level.")]
     wait_s: Annotated[_Seconds, _about("Compared with the job's `waited_s`.")] = 0.0
+
+
+class Group(_Input, frozen=True, kw_only=True):
+    """The jobs that give the same name in the same field, running ones included."""
+
+    group: Annotated[_Name, _about("Any name.")]
+    level: Annotated[str, _about("A level; the same for every job of the group.")]
 
 
 class Training(_Input, frozen=True, kw_only=True):
@@ -133,6 +143,10 @@ class Job(_Input, frozen=True, kw_only=True):
     queue: Annotated[str | None, _about("One of the request's `queues`.")] = None
     within: Annotated[str | None, _about("A level: all tasks lie in one of its domains.")] = None
     prefer: Prefer | None = None
+    even_split: Annotated[str | None, _about("A level: its domains should hold equally many of the tasks.")] = None
+    exclusive: Annotated[str | None, _about("A level: no other job has a task in the domains that it uses.")] = None
+    together: Annotated[Group | None, _about("All the group's jobs lie in one domain.")] = None
+    apart: Annotated[Group | None, _about("No two of the group's jobs share a domain.")] = None
     training: Training | None = None
     mix_gpu_models: Annotated[bool, _about("Whether its GPU tasks may use different models.")] = False
     running: Annotated[list[RunningTask], _about("Every task of a job that runs; empty for one that waits.")] = []

@@ -53,17 +53,39 @@ class RoleNeeds(Struct, frozen=True):
     tolerations: frozenset[str]
 
 
+class Neighbours(Struct, frozen=True):
+    """A job's fields of these names, with levels as indexes into `Fleet.levels`."""
+
+    exclusive: int | None = None
+    together: tuple[str, int] | None = None
+    apart: tuple[str, int] | None = None
+    even_split: int | None = None
+
+    @property
+    def groups(self) -> list[tuple[str, tuple[str, int]]]:
+        """The rule, name and level of each group that the job is in."""
+        return [(rule, group) for rule, group in (("together", self.together), ("apart", self.apart)) if group]
+
+    @property
+    def binds(self) -> bool:
+        return self.exclusive is not None or bool(self.groups)
+
+
+EASYGOING = Neighbours()
+
+
 class Gang(Struct, frozen=True):
     """What a job asks for. Jobs that ask for the same share one."""
 
     roles: list[RoleNeeds]
     within: int | None
-    """The narrower of `within` and a `prefer` that still binds."""
+    """The narrowest of `within`, `together` and a `prefer` that still binds."""
     prefer: int | None
     """The level of a `prefer` that no longer binds."""
     mix_gpu_models: bool
     gpus: float
     """At its counts, fractions at face value."""
+    neighbours: Neighbours = EASYGOING
 
     @property
     def size(self) -> float:

@@ -7,6 +7,7 @@ from placement.models.gangs import resolve_gangs, resolve_profiles
 from placement.models.grouping import require_unique
 from placement.models.limits import MAX_RESOURCE_NAMES, MAX_WARNINGS, require_at_most
 from placement.models.load import LoadBuilder
+from placement.models.neighbours import require_sound_groups
 from placement.models.queues import held_to_one_model, queue_slips, resolve_queues
 from placement.models.ranking import rank_jobs
 from placement.models.request import Request
@@ -21,6 +22,7 @@ def resolve(request: Request) -> Resolved:
     require_unique([job.name for job in jobs], "job", "jobs[{}].name".format)
     queues = resolve_queues(request)
     gangs, gang_of = resolve_gangs(held_to_one_model(jobs, queues), fleet.levels)
+    require_sound_groups(fleet, gangs, gang_of)
     profiles, profile_of = resolve_profiles(jobs, gangs, gang_of)
     builder = LoadBuilder(request, fleet)
     load = builder.build(gangs, gang_of)

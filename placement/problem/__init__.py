@@ -1,6 +1,6 @@
 """A request compiled to arrays: an unchanging cluster, its load, and the jobs' shapes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from placement.problem.assignment import NONE, Assignment
 from placement.problem.budgets import Budgets
 from placement.problem.eligibility import Eligibility
 from placement.problem.jobs import Jobs, compile_jobs, speed_table
+from placement.problem.markers import Markers, compile_markers, standing_marks
 from placement.problem.nodes import Nodes, Room, compile_nodes, compile_room
 from placement.problem.queues import compile_limits, limit_traits
 from placement.problem.shapes import Shapes, compile_shapes
@@ -27,6 +28,7 @@ class Problem:
     room: Room
     eligibility: Eligibility
     shapes: Shapes
+    markers: Markers
     jobs: Jobs
     budgets: Budgets
     start: Assignment
@@ -76,5 +78,9 @@ def compile_problem(resolved: Resolved) -> Problem:
     )
     start.task_node[stretches(jobs.task_start[running], shapes.form_tasks[form[running]])] = running_on
     room = compile_room(resolved, nodes, position, running_on)
+    markers = compile_markers(resolved, tree, shapes)
+    if markers.marking:
+        running_forms = np.repeat(form[running], shapes.form_tasks[form[running]])
+        room = replace(room, marked=standing_marks(resolved, tree, markers, running_forms, running_on))
     budgets = compile_limits(resolved, nodes, shapes, example)
-    return Problem(resolved, tree, nodes, room, eligibility, shapes, jobs, budgets, start)
+    return Problem(resolved, tree, nodes, room, eligibility, shapes, markers, jobs, budgets, start)

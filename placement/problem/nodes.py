@@ -37,6 +37,8 @@ class Room:
     """By device, in thousandths."""
     hosting: Bools
     """By node: whether a running task is on it, so that it is paid for already."""
+    marked: Ints
+    """The cell and the stance of each mark that the load leaves, as `markers` has them."""
 
 
 def amounts_table(rows: list[Amounts], resources: list[str]) -> Ints:
@@ -69,6 +71,7 @@ def empty_room(nodes: Nodes) -> Room:
         free=nodes.capacity.copy(),
         device_free=np.full(nodes.device_start[-1], WHOLE, np.int64),
         hosting=np.zeros(len(nodes.capacity), np.bool_),
+        marked=np.zeros((0, 2), np.int64),
     )
 
 

@@ -107,7 +107,8 @@ def compile_shapes(
             for role, offset in roles:
                 eligible = eligibility.number(role, model if GPU in role.amounts else ANY_MODEL)
                 rules = (within, tuple(role.segments), tuple(role.max_per.items()), role.name == SERVER_ROLE)
-                part = parts.setdefault((role.count, tuple(role.amounts.items()), eligible, rules), len(parts))
+                key = (role.count, tuple(role.amounts.items()), eligible, rules, gang.neighbours)
+                part = parts.setdefault(key, len(parts))
                 if part == len(part_rows):
                     part_rows.append((role, eligible, within))
                 role_rows.append((part, offset))

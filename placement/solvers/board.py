@@ -6,7 +6,7 @@ from placement.problem import Problem
 from placement.problem.arrays import Ints, starts
 from placement.problem.assignment import Assignment
 from placement.problem.nodes import Room
-from placement.solvers.kernel import filling, numbering, surveying
+from placement.solvers.kernel import filling, marking, numbering, surveying
 from placement.solvers.kernel.compiling import interpreted
 from placement.solvers.kernel.state import GOODPUT, WAITED, create_state
 from placement.solvers.kernel.terms import objective_of, tidiness_of
@@ -45,6 +45,12 @@ class Board:
 
     def survey(self, jobs: Ints, table: Ints) -> None:
         surveying.survey_jobs(self.state, jobs, table)
+
+    def bars(self, part: int) -> Ints:
+        """By node: a marker by which the jobs on the board keep the part off it, or `NONE`."""
+        bars = np.empty(self.problem.tree.node_count, np.int64)
+        marking.list_bars(self.state, part, bars)
+        return bars
 
     def device_numbers(self, tasks: Ints, wanted: Ints) -> Ints:
         """The `wanted` devices of each of some placed tasks, one after another."""

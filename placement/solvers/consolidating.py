@@ -72,6 +72,7 @@ def _movable(problem: Problem, assignment: Assignment) -> Movable:
     level = (ruled * np.arange(tree.node_level + 1)).max(axis=1)[part]
     has_company = shapes.form_tasks[problem.jobs.job_form[job]] > 1
     level = np.maximum(level, shapes.part_within[part] * has_company)
+    level = np.maximum(level, problem.markers.finest_level()[part])
 
     count = shapes.part_count[part] * ((level < tree.node_level) & (shapes.part_share[part] == 0))
     task = stretches(problem.jobs.task_start[job] + shapes.role_offset[roles], count)

@@ -1,7 +1,7 @@
 """The right answers to tiny requests, by trying everything. It restates the rules and uses no checker or solver."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import combinations, combinations_with_replacement, product
 from typing import Any
@@ -72,6 +72,7 @@ class _World:
         self._load = Load({}, {}, {}) if empty else self.resolved.load
         self._gangs = [self.resolved.gangs[gang] for gang in self.resolved.gang_of]
         self._tasks = [[role for role in gang.roles for _ in range(role.count)] for gang in self._gangs]
+        self._strangers = [n for n, entry in enumerate(self._fleet.entries) if "gpu" in entry.used and not empty]
         self.waiting = [index for index, job in enumerate(self._jobs) if not job.running]
         self.options = {index: list(self._options(index)) for index in self.waiting}
 
@@ -86,7 +87,11 @@ class _World:
         for others in self.placements(jobs[:-1]):
             for nodes in self.options[jobs[-1]]:
                 placement = others | {jobs[-1]: nodes}
-                if all(self._holds(node, placement) for node in set(nodes)) and self._within_limits(placement):
+                if (
+                    all(self._holds(node, placement) for node in set(nodes))
+                    and self._within_limits(placement)
+                    and self._gets_on(jobs[-1], nodes, others)
+                ):
                     yield placement
 
     def admission(self, started: tuple[int, ...]) -> list[float]:
@@ -143,8 +148,32 @@ class _World:
         gang = self._gangs[index]
         for by_role in product(*(list(self._role_options(role)) for role in gang.roles)):
             nodes = tuple(node for hosts in by_role for node in hosts)
-            if self._obeys_job_rules(gang, by_role) and all(self._holds(node, {index: nodes}) for node in set(nodes)):
+            if (
+                self._obeys_job_rules(gang, by_role)
+                and all(self._holds(node, {index: nodes}) for node in set(nodes))
+                and self._gets_on(index, nodes, self._load.nodes)
+                and not self._share(self._jobs[index].exclusive, nodes, self._strangers)
+            ):
                 yield nodes
+
+    def _gets_on(self, index: int, nodes: Sequence[int], others: Mapping[int, Sequence[int]]) -> bool:
+        """Whether `exclusive`, `apart` and `together` let a job start beside the others."""
+        job = self._jobs[index]
+        for number, theirs in others.items():
+            other = self._jobs[number]
+            apart = job.apart.level if job.apart and job.apart == other.apart else None
+            if any(self._share(level, nodes, theirs) for level in (job.exclusive, other.exclusive, apart)):
+                return False
+            together = job.together.level if job.together and job.together == other.together else None
+            if together and len(self._domains(together, [*nodes, *theirs])) > 1:
+                return False
+        return True
+
+    def _share(self, level: str | None, ours: Sequence[int], theirs: Sequence[int]) -> bool:
+        return level is not None and bool(self._domains(level, ours) & self._domains(level, theirs))
+
+    def _domains(self, level: str, nodes: Sequence[int]) -> set[int]:
+        return {self._fleet.domains[self._fleet.levels.index(level)][node] for node in nodes}
 
     def _role_options(self, role: RoleNeeds) -> Iterator[Nodes]:
         domains = self._fleet.domains

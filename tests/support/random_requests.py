@@ -181,3 +181,23 @@ class _Draw:
             "compute_s": pick([0.2, 0.5, 1]),
             "bytes_per_step": pick(["100M", "500M", "2G"]),
         } | self._sometimes(0.5, speed=self._sometimes(0.7, a100=pick([0.5, 1.2]), H100=pick([1.5, 2.2])))
+
+
+def with_neighbours(request: Data, seed: int, chance: float = 0.3) -> Data:
+    """The request, with each rule about neighbours and spreading added to each job by this chance."""
+    random, levels = Random(seed), [*request["cluster"]["levels"], "node"]
+    groups = [{"group": name, "level": random.choice(levels)} for name in "gggh"]
+    groups[:3] = groups[:1] * 3
+    for job in request["jobs"]:
+        for field, value, often in (
+            ("exclusive", random.choice(levels), 0.6),
+            ("together", random.choice(groups), 1.3),
+            ("apart", random.choice(groups), 1.3),
+            ("even_split", random.choice(levels), 1),
+        ):
+            if random.random() < chance * often:
+                job[field] = value
+        for role in job["roles"]:
+            if role["count"] > 1 and random.random() < chance / 2:
+                role["max_share"] = {random.choice(levels): random.choice([0.5, 0.75])}
+    return request

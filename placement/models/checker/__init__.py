@@ -7,6 +7,7 @@ from placement.models.checker.claims import false_claims
 from placement.models.checker.eligibility import Eligibility, ineligible_tasks
 from placement.models.checker.layout import Layout
 from placement.models.checker.left_waiting import gangs_said_not_to_fit, jobs_that_fit
+from placement.models.checker.neighbours import Neighbourhood
 from placement.models.checker.quotas import exceeded_limits
 from placement.models.checker.room import Room
 from placement.models.checker.roster import Roster
@@ -35,6 +36,7 @@ def check(resolved: Resolved, answer: Answer | Proposal) -> Verdict:
     layout = Layout(resolved, roster.started, roster.nodes, whole_cluster=bool(said_not_to_fit))
     room = Room(layout, roster.tasks, devices_required=isinstance(answer, Answer))
     eligibility = Eligibility(layout)
+    neighbourhood = Neighbourhood(layout)
     step_s = step_times(layout)
     score = score_of(layout, step_s)
 
@@ -44,12 +46,13 @@ def check(resolved: Resolved, answer: Answer | Proposal) -> Verdict:
         ineligible_tasks(layout, eligibility),
         misplaced_ranks(layout),
         exceeded_limits(layout),
+        neighbourhood.violations(),
     )
     violations = list(islice(broken, MAX_VIOLATIONS))
     # What remains and what the answer is worth mean little while the placement itself is wrong.
     if not violations:
         refuse_if_needed(resolved, roster.could_run_later())
-        idle = jobs_that_fit(layout, room, eligibility, said_not_to_fit)
+        idle = jobs_that_fit(layout, room, eligibility, neighbourhood, said_not_to_fit)
         violations = list(islice(chain(idle, false_claims(layout, answer, score, step_s)), MAX_VIOLATIONS))
     jobs = resolved.request.jobs
     return Verdict(not violations, violations, score, {jobs[index].name: step for index, step in step_s.items()})

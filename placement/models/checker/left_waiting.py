@@ -9,6 +9,7 @@ from placement.models.answer import Violation
 from placement.models.checker.arrays import Array, where
 from placement.models.checker.eligibility import Eligibility, demands
 from placement.models.checker.layout import Layout
+from placement.models.checker.neighbours import Neighbourhood
 from placement.models.checker.room import Room
 from placement.models.checker.roster import Roster
 from placement.models.limits import MAX_TASKS
@@ -28,7 +29,7 @@ def gangs_said_not_to_fit(resolved: Resolved, roster: Roster) -> dict[int, list[
 
 
 def jobs_that_fit(
-    layout: Layout, room: Room, eligibility: Eligibility, jobs_of: dict[int, list[int]]
+    layout: Layout, room: Room, eligibility: Eligibility, neighbourhood: Neighbourhood, jobs_of: dict[int, list[int]]
 ) -> Iterator[Violation]:
     """Those of the jobs that do fit. `layout` must cover the whole cluster, so that hosts are nodes."""
     resolved = layout.resolved
@@ -41,7 +42,10 @@ def jobs_that_fit(
         nodes, slots = remainder.slots(resolved.gangs[gangs[0]].roles[0])
         total = slots.sum() if len(slots) else 0
         for gang in gangs:
-            if total >= resolved.gangs[gang].roles[0].count and remainder.holds(resolved.gangs[gang], nodes, slots):
+            needs = resolved.gangs[gang]
+            if total >= needs.roles[0].count and remainder.holds(
+                needs, nodes, slots * neighbourhood.open_to(needs, nodes)
+            ):
                 for index in jobs_of[gang]:
                     yield Violation("left_waiting", resolved.request.jobs[index].name, "it fits in what remains")
 

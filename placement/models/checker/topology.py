@@ -26,7 +26,9 @@ def _too_spread(layout: Layout) -> Iterator[Violation]:
     spans = layout.spans[level_of_job, np.arange(layout.new_jobs)]
     for job in where((level_of_job >= 0) & (spans > 1)):
         level = layout.resolved.fleet.levels[level_of_job[job]]
-        rule = "within" if layout.resolved.request.jobs[layout.jobs[job]].within == level else "prefer"
+        asked = layout.resolved.request.jobs[layout.jobs[job]]
+        together = asked.together is not None and asked.together.level == level
+        rule = "within" if asked.within == level else "together" if together else "prefer"
         yield layout.violation(rule, job, f"it must lie in one {level} and spans {spans[job]}")
 
 

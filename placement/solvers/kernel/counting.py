@@ -11,6 +11,7 @@ from placement.problem.shapes import UNLIMITED
 from placement.solvers.kernel.basics import random_below, sort_by, uniform
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.devices import is_eligible, slots
+from placement.solvers.kernel.marking import is_barred
 from placement.solvers.kernel.packing import packing_loss
 from placement.solvers.kernel.state import State
 
@@ -47,7 +48,7 @@ def _count_node(s: State, part: int, node: int, idle: int) -> int:
     """Counts a node, copying from `idle` if they are alike. Returns the idle node to compare the next one with."""
     count, need = cached(s, part, node), s.part_count[part]
     count.stamp, count.room, count.spot = _stamp(s, part, node), 0, NONE
-    if not is_eligible(s, part, node):
+    if not is_eligible(s, part, node) or is_barred(s, part, node):
         return idle
     if idle != NONE and s.node_idle[node] and s.node_twin[node] == s.node_twin[idle]:
         twin = cached(s, part, idle)
@@ -201,3 +202,16 @@ def choose_children(s: State, part: int, domain: int, need: int) -> int:
             if not s.thrifty:
                 rest -= cached(s, part, s.pick_child[largest]).room
     return picked
+
+
+@kernel
+def even_out(s: State, part: int, picked: int, need: int) -> None:
+    """Deals `need` tasks anew among the children just chosen, a segment to each in turn while it has room."""
+    unit = s.part_unit[part, s.part_even[part]]
+    for index in range(picked):
+        s.pick_tasks[index] = 0
+    while need > 0:
+        for index in range(picked):
+            if need > 0 and s.pick_tasks[index] < cached(s, part, s.pick_child[index]).room:
+                s.pick_tasks[index] += unit
+                need -= unit

@@ -5,8 +5,9 @@ from placement.problem.eligibility import ANY_MODEL
 from placement.solvers.kernel.basics import chance, random_below, sort_by, uniform
 from placement.solvers.kernel.budgets import affords, spend
 from placement.solvers.kernel.compiling import kernel, leaf
-from placement.solvers.kernel.counting import cached, choose_children, recount
+from placement.solvers.kernel.counting import cached, choose_children, even_out, recount
 from placement.solvers.kernel.devices import best_device, release, settle_device, take
+from placement.solvers.kernel.marking import is_barred, mark
 from placement.solvers.kernel.packing import node_changed
 from placement.solvers.kernel.pricing import inside_s
 from placement.solvers.kernel.state import LATENESS, PULL, WAITED, State
@@ -36,7 +37,7 @@ def _take_role(s: State, job: int, role: int) -> bool:
     first = s.task_start[job] + s.role_offset[role]
     end = first + s.part_count[part]
     for task in range(first, end):
-        if not settle_device(s, part, task):
+        if is_barred(s, part, s.task_node[task]) or not settle_device(s, part, task):
             _release_tasks(s, part, first, task)
             return False
         take(s, part, task)
@@ -54,6 +55,15 @@ def account(s: State, job: int, sign: int) -> None:
     s.totals[LATENESS] += sign * s.job_admitted[job] * job / len(s.job_form)
 
 
+@leaf
+def _note_start(s: State, job: int, shape: int) -> None:
+    s.job_shape[job] = shape
+    spend(s, shape, 1)
+    account(s, job, 1)
+    if s.marking:
+        mark(s, job, shape, 1)
+
+
 @kernel
 def put(s: State, job: int, shape: int) -> bool:
     """Starts a job on the nodes and devices that its tasks already name, if they have room."""
@@ -64,9 +74,7 @@ def put(s: State, job: int, shape: int) -> bool:
             for taken in range(s.shape_roles[shape], role):
                 _release_role(s, job, taken)
             return False
-    s.job_shape[job] = shape
-    spend(s, shape, 1)
-    account(s, job, 1)
+    _note_start(s, job, shape)
     return True
 
 
@@ -76,6 +84,8 @@ def lift(s: State, job: int) -> None:
     shape = s.job_shape[job]
     for role in range(s.shape_roles[shape], s.shape_roles[shape + 1]):
         _release_role(s, job, role)
+    if s.marking:
+        mark(s, job, shape, -1)
     s.job_shape[job] = NONE
     spend(s, shape, -1)
     account(s, job, -1)
@@ -92,7 +102,10 @@ def _descend(s: State, job: int, role: int, spot: int) -> None:
         domain, tasks = s.descent[done, 0], s.descent[done, 1]
         done += 1
         if domain >= len(s.listed_as):
-            for index in range(choose_children(s, part, domain, tasks)):
+            picked = choose_children(s, part, domain, tasks)
+            if s.domain_level[domain] + 1 == s.part_even[part]:
+                even_out(s, part, picked, tasks)
+            for index in range(picked):
                 s.descent[found, 0], s.descent[found, 1] = s.pick_child[index], s.pick_tasks[index]
                 found += 1
             continue
@@ -185,9 +198,7 @@ def place_shape(s: State, job: int, shape: int) -> bool:
             if level == within:
                 return False
             level -= 1
-    s.job_shape[job] = shape
-    spend(s, shape, 1)
-    account(s, job, 1)
+    _note_start(s, job, shape)
     return True
 
 

@@ -4,7 +4,7 @@ from placement.problem.assignment import NONE
 from placement.solvers.kernel.basics import link, unlink
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.state import GOODPUT, SPREAD, State
-from placement.solvers.kernel.traffic import bytes_sent, collect, tally
+from placement.solvers.kernel.traffic import bytes_sent, collect, tally, unevenness
 
 ALWAYS_BUSY = 1 << 40
 """Busy shares are integers, so that taking a flow off a link undoes putting it on exactly."""
@@ -71,6 +71,8 @@ def attach(s: State, job: int) -> None:
             continue
         s.job_spans[job, level] = spanned = tally(s, job, level)
         spread += (spanned - 1) * (_PREFERRED_PULL if level == s.form_prefer[form] else 1 + s.node_level - level)
+        if level == s.form_even[form]:
+            spread += unevenness(s, spanned)
         for index in range(spanned):
             domain = s.reached[index]
             alone_s = collect(s, job, domain) * s.link_s_per_byte[domain]

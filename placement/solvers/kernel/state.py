@@ -10,6 +10,7 @@ from placement.problem.arrays import Bools, Floats, Ints, starts
 from placement.problem.assignment import NONE
 from placement.problem.budgets import Budgets
 from placement.problem.jobs import Jobs
+from placement.problem.markers import COMPANION, Markers
 from placement.problem.nodes import GPUS, Nodes, Room
 from placement.problem.shapes import Shapes
 from placement.problem.tree import Tree
@@ -45,6 +46,8 @@ class Ledger:
     task_next: Ints
     task_previous: Ints
     """Lists of the tasks started on each node."""
+    marks: NDArray[np.int32]
+    """By cell and stance: how many tasks."""
     admitted: Floats
     """By tier."""
     totals: Floats
@@ -177,18 +180,20 @@ class Search:
     """The jobs that are not where the best assignment has them."""
 
 
-class State(Tree, Grouping, Nodes, Room, Shapes, Jobs, Budgets, Prices, Ledger, Links, View, Search):
+class State(Tree, Grouping, Nodes, Room, Shapes, Markers, Jobs, Budgets, Prices, Ledger, Links, View, Search):
     """The type of a kernel's first argument. One flat struct keeps every array a single load away."""
 
 
 def create_state(problem: Problem, room: Room, prices: Prices) -> State:
     grouping = group(problem.tree)
     values: dict[str, object] = {}
-    for source in (problem.tree, grouping, problem.nodes, problem.shapes, problem.jobs):
+    for source in (problem.tree, grouping, problem.nodes, problem.shapes, problem.markers, problem.jobs):
         values.update((name, value) for name, value in vars(source).items() if not isinstance(value, list))
     for changing in (room, prices, problem.start, problem.budgets):
         values.update((name, array.copy()) for name, array in vars(changing).items())
     values.update(_ledger(problem), **_links(problem), **_view(problem, grouping), **_search(problem))
+    marks = values["marks"] = np.zeros((problem.markers.cell_count, COMPANION + 1), np.int32)
+    np.add.at(marks, (room.marked[:, 0], room.marked[:, 1]), 1)
     return cast(State, share(values))
 
 

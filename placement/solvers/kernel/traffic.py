@@ -50,6 +50,16 @@ def tally(s: State, job: int, level: int) -> int:
 
 
 @leaf
+def unevenness(s: State, spanned: int) -> float:
+    """Of the tasks over the domains just tallied: 0 for equal numbers, and always below 1."""
+    tasks = squares = 0.0
+    for index in range(spanned):
+        tasks += s.below[s.reached[index], _TASKS]
+        squares += s.below[s.reached[index], _TASKS] ** 2
+    return 1 - tasks**2 / (spanned * squares)
+
+
+@leaf
 def collect(s: State, job: int, domain: int) -> float:
     """The bytes over a tallied domain's uplink. Clears its tally."""
     sent, below = 0.0, s.below

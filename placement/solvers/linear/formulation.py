@@ -11,6 +11,7 @@ from placement.solvers.linear import rules
 from placement.solvers.linear.choices import add_candidates, describe, read_choice
 from placement.solvers.linear.devices import SharedDevices
 from placement.solvers.linear.goodput import SeenDelays, Staircase
+from placement.solvers.linear.neighbours import neighbours
 from placement.solvers.linear.rows import Program
 from placement.solvers.linear.scope import Allowance, Scope
 from placement.solvers.scores import lowered
@@ -36,6 +37,7 @@ class Formulation:
                 rules.segments(program, problem, counts)
                 rules.max_per(program, problem, counts)
         rules.budgets(program, scope, self.candidates)
+        neighbours(program, problem, self.candidates, allowance)
         rules.equal_jobs_in_order(program, problem, self.candidates)
         self._devices = SharedDevices(program, scope, self.candidates, allowance)
         self._paid = rules.paid_nodes(program, scope, self.candidates, allowance) if paying else {}

@@ -7,6 +7,7 @@ import numpy as np
 from placement.models.resolved import WHOLE
 from placement.problem import Problem
 from placement.problem.arrays import Ints, starts, stretches
+from placement.problem.assignment import NONE
 from placement.problem.eligibility import ANY_MODEL
 from placement.problem.nodes import GPUS
 from placement.solvers.board import Board
@@ -64,5 +65,7 @@ class Scope:
             on_shared = np.diff(starts(left % WHOLE // share)[starts(gpus)])
             tasks = np.minimum(tasks, on_shared + free[:, GPUS] * (WHOLE // share))
         tasks *= shapes.allowed(shapes.part_eligible[part], tree.node_count)[self.nodes]
+        if self.problem.markers.marking:
+            tasks *= self.board.bars(part)[self.nodes] == NONE
         units: Ints = tasks // shapes.part_unit[part, tree.node_level]
         return units

@@ -1,0 +1,87 @@
+"""Exclusive use, and groups of jobs kept together or apart."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+
+import numpy as np
+
+from placement.models.answer import Violation
+from placement.models.checker.arrays import Array
+from placement.models.checker.layout import Layout
+from placement.models.neighbours import has_neighbour_rules, nodes_with_strangers
+from placement.models.resolved import Gang, Resolved
+from placement.models.wording import show
+
+_STRANGER = -1
+
+_Holders = dict[int, list[int]]
+"""By domain: the jobs with a task in it."""
+
+
+class Neighbourhood:
+    """Who is in which domain once the answer is applied."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout, resolved = layout, layout.resolved
+        self._started: dict[int, list[int]] = {}
+        self._everyone: dict[int, _Holders] = {}
+        self._exclusive: dict[int, _Holders] = {}
+        self._groups: dict[tuple[str, str], _Holders] = defaultdict(dict)
+        if not has_neighbour_rules(resolved.gangs):
+            return
+        for level in {gang.neighbours.exclusive for gang in resolved.gangs}:
+            if level is not None:
+                self._everyone[level], self._exclusive[level] = {}, {}
+                self._enter(self._everyone[level], level, _STRANGER, nodes_with_strangers(resolved.fleet))
+        tasks = zip(layout.job_of_task.tolist(), layout.node_of_task.tolist(), strict=True)
+        for job, node in islice(tasks, layout.new_tasks):
+            self._started.setdefault(layout.jobs[job], []).append(node)
+        self._enter_jobs(resolved, resolved.load.nodes | self._started)
+
+    def violations(self) -> Iterator[Violation]:
+        """By the jobs that start. Two running jobs are never judged against each other."""
+        resolved = self._layout.resolved
+        jobs, fleet = resolved.request.jobs, resolved.fleet
+        for index, nodes in self._started.items():
+            for rule, level, holders in self._rules(resolved.gangs[resolved.gang_of[index]]):
+                own = {fleet.domains[level][node] for node in nodes}
+                domains = (d for d in holders if d not in own) if rule == "together" else own
+                other = next((job for domain in domains for job in holders.get(domain, ()) if job != index), None)
+                if other is not None:
+                    who = "load that is `used`" if other == _STRANGER else f"job {show(jobs[other].name)}"
+                    how = "is not in one {} with" if rule == "together" else "shares a {} with"
+                    yield Violation(rule, jobs[index].name, f"it {how.format(fleet.levels[level])} {who}")
+
+    def open_to(self, gang: Gang, hosts: Array) -> Array:
+        """Which of these hosts one more job of the gang could use."""
+        allowed = np.ones(len(hosts), bool)
+        for rule, level, holders in self._rules(gang):
+            held = np.isin(self._layout.domain_of_host[level][hosts], list(holders))
+            if rule != "together":
+                allowed &= ~held
+            elif holders:
+                allowed &= held & (len(holders) == 1)
+        return allowed
+
+    def _rules(self, gang: Gang) -> Iterator[tuple[str, int, _Holders]]:
+        """Each rule that bears on the gang, with its level and the jobs that it is about."""
+        for level, holders in self._exclusive.items():
+            yield "exclusive", level, self._everyone[level] if level == gang.neighbours.exclusive else holders
+        for rule, (name, level) in gang.neighbours.groups:
+            yield rule, level, self._groups[rule, name]
+
+    def _enter_jobs(self, resolved: Resolved, nodes_of: Mapping[int, Sequence[int]]) -> None:
+        for index, nodes in nodes_of.items():
+            rules = resolved.gangs[resolved.gang_of[index]].neighbours
+            for level, holders in self._everyone.items():
+                self._enter(holders, level, index, nodes)
+            if rules.exclusive is not None:
+                self._enter(self._exclusive[rules.exclusive], rules.exclusive, index, nodes)
+            for rule, (name, level) in rules.groups:
+                self._enter(self._groups[rule, name], level, index, nodes)
+
+    def _enter(self, holders: _Holders, level: int, job: int, nodes: Sequence[int]) -> None:
+        domain_of = self._layout.resolved.fleet.domains[level]
+        for domain in {domain_of[node] for node in nodes}:
+            holders.setdefault(domain, []).append(job)
