@@ -10,8 +10,12 @@ from placement.models import (
     Allocation,
     Answer,
     Bottleneck,
+    Change,
     CheckRequest,
     Cluster,
+    Edit,
+    ExplainRequest,
+    Explanation,
     Group,
     InputError,
     InternalError,
@@ -71,9 +75,13 @@ __all__ = [
     "Answer",
     "AsyncClient",
     "Bottleneck",
+    "Change",
     "CheckRequest",
     "Client",
     "Cluster",
+    "Edit",
+    "ExplainRequest",
+    "Explanation",
     "Group",
     "InputError",
     "InternalError",
@@ -109,6 +117,7 @@ __all__ = [
     "Violation",
     "__version__",
     "check",
+    "explain",
     "solve",
 ]
 
@@ -125,6 +134,19 @@ def solve(request: Source) -> Answer:
     from placement import engine
 
     return engine.solve(resolved, started=time.monotonic() - spent_s)
+
+
+def explain(request: Source, job: str) -> Explanation:
+    """Say why the named job waits, and which changes to the request would start it. Each was verified by solving.
+
+    The request's time limit covers all the solves. Raises `InputError` as `solve` does, or if there is no such job.
+    """
+    started = time.monotonic()
+    resolved = resolve(read(request, Request))
+    spent_s = time.monotonic() - started
+    from placement.engine import explaining
+
+    return explaining.explain(resolved, job, started=time.monotonic() - spent_s)
 
 
 def check(request: Source, answer: Source) -> Verdict:

@@ -11,13 +11,14 @@ from fastapi import FastAPI, Response
 from fastapi.responses import RedirectResponse
 
 from placement import __version__
-from placement.api.examples import CHECK_EXAMPLES, SOLVE_EXAMPLES
+from placement.api.examples import CHECK_EXAMPLES, EXPLAIN_EXAMPLES, SOLVE_EXAMPLES
 from placement.api.limits import DEFAULT_MAX_BODY_MIB, require_body_within
 from placement.api.openapi import JSON_MEDIA_TYPE, Schemas
 from placement.api.problems import handle_errors, status_problem
 from placement.api.workers import Workers
 from placement.models.answer import Answer, Verdict
 from placement.models.errors import UnsupportedError
+from placement.models.explanation import ExplainRequest, Explanation
 from placement.models.request import CheckRequest, Request
 
 _BODY_PROBLEMS = (400, 413, 422, 500)
@@ -71,6 +72,16 @@ def create_app(*, concurrency: int | None = None, max_body_mib: int = DEFAULT_MA
     async def check(http: fastapi.Request) -> Response:
         """Check and score anyone's answer. One that breaks a rule gets status 200 with `valid` false."""
         return _json(await workers.check(await _read_body(http, max_body_mib)))
+
+    @app.post(
+        "/v1/explain",
+        openapi_extra=schemas.body(ExplainRequest, EXPLAIN_EXAMPLES),
+        responses=schemas.responses(Explanation, *_BODY_PROBLEMS),
+    )
+    async def explain(http: fastapi.Request) -> Response:
+        """Say why one job waits, and which changes would start it. The request's time limit covers all the solves."""
+        arrived = time.monotonic()
+        return _json(await workers.explain(await _read_body(http, max_body_mib), arrived))
 
     @app.post("/v1/schedule", include_in_schema=False)
     async def schedule() -> Response:

@@ -62,3 +62,7 @@ CHECK_EXAMPLES: dict[str, dict[str, Any]] = {
     "valid": {"summary": "A valid answer", "value": _check("gpu1", "gpu2")},
     "overfull": {"summary": "Two tasks on the same GPUs", "value": _check("gpu1", "gpu1")},
 }
+
+EXPLAIN_EXAMPLES: dict[str, dict[str, Any]] = {
+    "busy": {"summary": "A job that finds no node free", "value": {"request": _BUSY, "job": "whole-node"}},
+}

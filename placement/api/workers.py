@@ -13,7 +13,9 @@ from placement.api.examples import SOLVE_EXAMPLES
 from placement.models import checker
 from placement.models.decoding import read
 from placement.models.errors import InputError
+from placement.models.explanation import ExplainRequest
 from placement.models.request import CheckRequest, Request
+from placement.models.resolved import Resolved
 from placement.models.resolving import resolve
 from placement.models.wording import placed_under
 
@@ -45,6 +47,18 @@ class Workers:
     async def check(self, body: bytes) -> bytes:
         """The verdict on a request and an answer."""
         return await asyncio.get_running_loop().run_in_executor(self._checking, _check, body)
+
+    async def explain(self, body: bytes, arrived: float) -> bytes:
+        """The explanation of one job. It takes a solve's place."""
+        return await asyncio.get_running_loop().run_in_executor(self._solving, self._explain, body, arrived)
+
+    def _explain(self, body: bytes, arrived: float) -> bytes:
+        asked = read(body, ExplainRequest)
+        resolved = _resolve_nested(asked.request)
+        started = max(arrived, self.warmed_at.result())
+        from placement.engine import explaining
+
+        return msgspec.json.encode(explaining.explain(resolved, asked.job, started=started))
 
     def _solve(self, body: bytes, arrived: float) -> bytes:
         resolved = resolve(read(body, Request))
@@ -79,8 +93,11 @@ def _load_solvers() -> None:
 
 def _check(body: bytes) -> bytes:
     pair = read(body, CheckRequest)
+    return msgspec.json.encode(checker.check(_resolve_nested(pair.request), pair.answer))
+
+
+def _resolve_nested(request: Request) -> Resolved:
     try:
-        resolved = resolve(pair.request)
+        return resolve(request)
     except InputError as error:
         raise placed_under("request", error) from None
-    return msgspec.json.encode(checker.check(resolved, pair.answer))

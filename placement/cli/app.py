@@ -12,6 +12,7 @@ from placement.cli.streams import reported_errors, write_text
 COMMANDS = {
     "solve": "placement.cli.solve:solve",
     "check": "placement.cli.check:check",
+    "explain": "placement.cli.explain:explain",
     "serve": "placement.cli.serve:serve",
     "export": "placement.cli.export:export",
     "generate": "placement.cli.generate:generate",

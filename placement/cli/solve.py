@@ -47,7 +47,7 @@ def solve(
         "max_iterations": max_iterations,
         "backend": backend,
     }
-    request = replace(request, options=_overridden(request.options, flags))
+    request = replace(request, options=overridden(request.options, flags))
     if warm_start is not None:
         request = replace(request, warm_start=read_document(warm_start, Proposal))
     resolved = resolve(request)
@@ -58,7 +58,8 @@ def solve(
         write_text(describe_answer(resolved, answer, full=all))
 
 
-def _overridden(options: Options, flags: dict[str, Any]) -> Options:
+def overridden(options: Options, flags: dict[str, Any]) -> Options:
+    """The options, with each flag that was given in place of its own."""
     given = {name: value for name, value in flags.items() if value is not None}
     try:
         return read(replace(options, **given), Options)

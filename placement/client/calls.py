@@ -13,6 +13,7 @@ from placement.client.problems import REFUSALS, ProblemDetails
 from placement.models.answer import Answer, Proposal, Verdict
 from placement.models.decoding import Source, read
 from placement.models.errors import InputError, PlacementError
+from placement.models.explanation import ExplainRequest, Explanation
 from placement.models.limits import MAX_TIME_LIMIT_S
 from placement.models.request import CheckRequest, Options, Request
 from placement.models.wording import show
@@ -75,6 +76,12 @@ def check_call(request: Source, answer: Source) -> Call[Verdict]:
     return Call("/v1/check", _encode(pair), Verdict, 0.0)
 
 
+def explain_call(request: Source, job: str) -> Call[Explanation]:
+    """The call that explains one job."""
+    asked = ExplainRequest(request=read(request, Request), job=job)
+    return Call("/v1/explain", _encode(asked), Explanation, asked.request.options.time_limit_s)
+
+
 def service_url(url: str) -> httpx.URL:
     """The service's address, which must be HTTP or HTTPS."""
     refusal = InputError("url", f"{url!r} is not an HTTP address", "Write it like http://127.0.0.1:8000", url)
@@ -119,7 +126,7 @@ def _time_limit_s(body: bytes) -> float:
     return min(max(stated, 0.0), MAX_TIME_LIMIT_S)
 
 
-def _encode(body: Request | CheckRequest) -> bytes:
+def _encode(body: Request | CheckRequest | ExplainRequest) -> bytes:
     try:
         return msgspec.json.encode(body)
     except UnicodeEncodeError as error:

@@ -5,9 +5,10 @@ from typing import Self
 
 import httpx
 
-from placement.client.calls import Call, Reply, check_call, service_url, solve_call, transport_errors
+from placement.client.calls import Call, Reply, check_call, explain_call, service_url, solve_call, transport_errors
 from placement.models.answer import Answer, Verdict
 from placement.models.decoding import Source
+from placement.models.explanation import Explanation
 
 
 class Client:
@@ -28,6 +29,10 @@ class Client:
     def check(self, request: Source, answer: Source) -> Verdict:
         """Check and score anyone's answer."""
         return self._send(check_call(request, answer))
+
+    def explain(self, request: Source, job: str) -> Explanation:
+        """Say why a job waits, and which changes would start it."""
+        return self._send(explain_call(request, job))
 
     def close(self) -> None:
         """Close the connections."""
@@ -58,6 +63,10 @@ class AsyncClient:
     async def check(self, request: Source, answer: Source) -> Verdict:
         """Check and score anyone's answer."""
         return await self._send(check_call(request, answer))
+
+    async def explain(self, request: Source, job: str) -> Explanation:
+        """Say why a job waits, and which changes would start it."""
+        return await self._send(explain_call(request, job))
 
     async def aclose(self) -> None:
         """Close the connections."""

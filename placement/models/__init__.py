@@ -23,6 +23,7 @@ from placement.models.errors import (
     TooLargeError,
     UnsupportedError,
 )
+from placement.models.explanation import Change, Edit, ExplainRequest, Explanation
 from placement.models.request import (
     CheckRequest,
     Cluster,
@@ -45,8 +46,12 @@ __all__ = [
     "Allocation",
     "Answer",
     "Bottleneck",
+    "Change",
     "CheckRequest",
     "Cluster",
+    "Edit",
+    "ExplainRequest",
+    "Explanation",
     "Group",
     "InputError",
     "InternalError",

@@ -40,6 +40,11 @@ def test_the_solve_examples_do_what_they_say(service_url, document):
     assert placed == {"smallest": ["train"], "network": ["llm"], "busy": ["notebook"]}
 
 
+def test_the_explain_example_does_what_it_says(service_url, document):
+    (explanation,) = replies_to_examples(service_url, document, "/v1/explain").values()
+    assert (explanation["outcome"], explanation["reason"]) == ("waits", "fragmented")
+
+
 def test_the_check_examples_do_what_they_say(service_url, document):
     verdicts = replies_to_examples(service_url, document, "/v1/check")
     assert {name: verdict["valid"] for name, verdict in verdicts.items()} == {"valid": True, "overfull": False}

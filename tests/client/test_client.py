@@ -136,3 +136,11 @@ def test_a_reply_from_something_else_is_quoted(status):
 def test_an_address_must_be_http(url):
     with pytest.raises(placement.InputError, match="not an HTTP address"):
         placement.Client(url)
+
+
+def test_the_asynchronous_client_explains(service_url):
+    async def call():
+        async with placement.AsyncClient(service_url) as client:
+            return await client.explain(TYPED, "train")
+
+    assert asyncio.run(call()).message == "It starts on 2 nodes."

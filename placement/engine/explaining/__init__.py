@@ -1,0 +1,60 @@
+"""Explains one job by solving its request with one change after another."""
+
+import time
+from collections.abc import Iterator
+from typing import Literal, get_args
+
+from placement.engine.explaining.climbing import Climb, climb_to_top, descend
+from placement.engine.explaining.ladders import Ladders
+from placement.engine.explaining.quotas import quota_ladders
+from placement.engine.explaining.trials import Trials
+from placement.engine.warming import warm_up
+from placement.engine.wording import counted
+from placement.models.answer import Answer, Reason
+from placement.models.explanation import ChangeKind, Explanation, job_index
+from placement.models.resolved import Resolved
+
+
+def explain(resolved: Resolved, job: str, *, started: float | None = None) -> Explanation:
+    """For a request that arrived at `started`, as in `solve`. Raises `InputError` if it has no such job."""
+    index = job_index(resolved.request, job)
+    started = (time.monotonic() if started is None else started) + warm_up()
+    trials = Trials(resolved, index, started)
+    outcome, reason, message = _fate(trials, trials.unchanged())
+    climbs = list(_ways_to_start(trials)) if outcome == "waits" else []
+    # Every way is found before any is made milder, in case time runs out.
+    for climb in climbs:
+        descend(trials, climb)
+    return Explanation(
+        job=job,
+        outcome=outcome,
+        reason=reason,
+        message=message,
+        blocked_by=list(dict.fromkeys(ladder.rule for climb in climbs for ladder, _ in climb.heights if ladder.rule)),
+        changes=sorted((climb.change() for climb in climbs), key=lambda each: get_args(ChangeKind).index(each.kind)),
+        complete=trials.complete,
+        solves=trials.solves,
+        warnings=resolved.warnings,
+        elapsed_s=round(time.monotonic() - started, 6),
+    )
+
+
+def _fate(trials: Trials, answer: Answer) -> tuple[Literal["runs", "starts", "waits"], Reason | None, str]:
+    name = trials.job.name
+    for unplaced in answer.unplaced:
+        if unplaced.job == name:
+            return "waits", unplaced.reason, unplaced.message
+    if trials.job.running:
+        return "runs", None, "It runs already."
+    return "starts", None, f"It starts on {counted(len(trials.nodes_in(answer)), 'node')}."
+
+
+def _ways_to_start(trials: Trials) -> Iterator[Climb]:
+    """Each ladder that is enough by itself. If none is, all of them together."""
+    ladders, found = [*Ladders(trials.resolved, trials.index), *quota_ladders(trials.resolved, trials.index)], False
+    for ladder in ladders:
+        if climb := climb_to_top(trials, [ladder]):
+            found = True
+            yield climb
+    if not found and len(ladders) > 1 and (climb := climb_to_top(trials, ladders)):
+        yield climb
