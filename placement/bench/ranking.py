@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 from functools import cmp_to_key
+from typing import get_args
 
 from placement.models.answer import Score
-from placement.models.request import Options
+from placement.models.request import Objective, Options
 
 ADMITTED = "admitted"
 _ROUNDING = 1e-9
@@ -17,6 +18,8 @@ def criteria(score: Score) -> dict[str, float]:
     values = {f"{ADMITTED} {priority}": score.admitted[priority] for priority in sorted(score.admitted, key=int)[::-1]}
     if score.waited is not None:
         values["waited"] = score.waited
+    if score.fairness is not None:
+        values["fairness"] = score.fairness
     if score.goodput is not None:
         values["goodput"] = score.goodput
     if score.cost is not None:
@@ -25,13 +28,13 @@ def criteria(score: Score) -> dict[str, float]:
 
 
 def objective(score: Score) -> float:
-    return (score.goodput or 0.0) if score.cost is None else score.cost
+    return (score.fairness or score.goodput or 0.0) if score.cost is None else score.cost
 
 
 def lead(criterion: str, value: float, other: float) -> float:
     """How far `value` is ahead of `other`, as a share of the larger. 0 where they count as equal."""
     share = (value - other) / (max(abs(value), abs(other)) or 1)
-    return share if abs(share) > (_OBJECTIVE_TOLERANCE if criterion in ("goodput", "cost") else _ROUNDING) else 0.0
+    return share if abs(share) > (_OBJECTIVE_TOLERANCE if criterion in get_args(Objective) else _ROUNDING) else 0.0
 
 
 def leads(score: Score, other: Score) -> list[float]:

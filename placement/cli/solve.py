@@ -28,7 +28,7 @@ def solve(
     all: AllFlag = False,
     server: ServerUrl = None,
     solver: Annotated[SolverName | None, _override("auto, best_fit, search, rounding or ilp.", "NAME")] = None,
-    objective: Annotated[Objective | None, _override("goodput or cost.", "NAME")] = None,
+    objective: Annotated[Objective | None, _override("goodput, cost or fairness.", "NAME")] = None,
     time_limit: Annotated[float | None, _override("0 asks for the first valid answer.", "SECONDS")] = None,
     seed: Annotated[int | None, _override("Seeds the random choices.")] = None,
     threads: Annotated[int | None, _override("How many cores the solve may use.")] = None,

@@ -107,6 +107,7 @@ def _scores(columns: dict[str, Score], full: bool) -> list[str]:
     priorities, more = _cut(sorted(scores[0].admitted, key=int, reverse=True), full)
     terms = {f"admitted, priority {key}": [score.admitted.get(key) for score in scores] for key in priorities}
     terms["goodput"] = [score.goodput for score in scores]
+    terms["fairness"] = [score.fairness for score in scores]
     terms["cost an hour"] = [score.cost for score in scores]
     rows = [[name, *map(_number, values)] for name, values in terms.items() if values[0] is not None]
     return table(["", *columns], rows, "<" + ">" * len(columns)) + more

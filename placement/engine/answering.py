@@ -1,6 +1,7 @@
 """From a finished run to its answer."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from placement.engine.allocations import describe_allocations
 from placement.engine.reasons import explain_waiting
@@ -43,7 +44,7 @@ def build_answer(run: Run, budget: Budget) -> Answer:
 
 
 def answer_without_nodes(resolved: Resolved) -> Answer:
-    jobs, paying = resolved.request.jobs, resolved.request.options.objective == "cost"
+    jobs, nothing = resolved.request.jobs, {resolved.request.options.objective: 0.0}
     admitted = {str(priority): 0.0 for priority in sorted(set(resolved.rank_of), reverse=True)}
     waited = 0.0 if any(job.waited_s for job in jobs) else None
     return Answer(
@@ -53,8 +54,8 @@ def answer_without_nodes(resolved: Resolved) -> Answer:
         unplaced=[Unplaced(job.name, "never_fits", "The cluster has 0 nodes.") for job in jobs],
         preempted=[],
         reserved=[],
-        score=Score(admitted, waited, goodput=0.0, cost=0.0 if paying else None),
-        bound=Score(admitted, cost=0.0) if paying else Score(admitted, goodput=0.0),
+        score=replace(Score(admitted, waited, goodput=0.0), **nothing),
+        bound=replace(Score(admitted), **nothing),
         gap=0.0,
         warnings=resolved.warnings,
         elapsed_s=0.0,
@@ -82,10 +83,8 @@ def _reported(problem: Problem, terms: list[float]) -> list[float]:
 
 
 def _score(problem: Problem, terms: list[float], waited: float | None, goodput: float | None) -> Score:
-    admitted = _admitted(problem, terms)
-    if problem.minimises_cost:
-        return Score(admitted, waited, goodput, cost=_tidy(-terms[-1]))
-    return Score(admitted, waited, _tidy(terms[-1]))
+    objective = {problem.resolved.request.options.objective: _tidy(-terms[-1] if problem.minimises_cost else terms[-1])}
+    return replace(Score(_admitted(problem, terms), waited, goodput), **objective)
 
 
 def _earliest_first(problem: Problem, assignment: Assignment) -> Assignment:

@@ -63,6 +63,7 @@ class Score(Struct, frozen=True, omit_defaults=True):
     waited: float | None = None
     goodput: float | None = None
     cost: float | None = None
+    fairness: float | None = None
 
 
 class Answer(Struct, frozen=True, kw_only=True):

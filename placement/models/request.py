@@ -9,7 +9,7 @@ from placement.models.answer import Proposal
 
 Quantity = int | float | str
 Pattern = Literal["ring", "all_to_all", "parameter_server"]
-Objective = Literal["goodput", "cost"]
+Objective = Literal["goodput", "cost", "fairness"]
 SolverName = Literal["auto", "best_fit", "search", "rounding", "ilp"]
 Backend = Literal["cp_sat", "cbc", "gurobi", "cplex"]
 

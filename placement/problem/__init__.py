@@ -9,6 +9,7 @@ from placement.models.resolved import Resolved
 from placement.problem.arrays import Ints, classes, ints, stretches
 from placement.problem.assignment import NONE, Assignment
 from placement.problem.budgets import Budgets
+from placement.problem.curves import Curves, compile_curves
 from placement.problem.eligibility import Eligibility
 from placement.problem.jobs import Jobs, compile_jobs, speed_table
 from placement.problem.markers import Markers, compile_markers, standing_marks
@@ -31,6 +32,7 @@ class Problem:
     markers: Markers
     jobs: Jobs
     budgets: Budgets
+    curves: Curves
     start: Assignment
     """The running jobs, and nothing else. `room` has their resources taken already."""
 
@@ -83,4 +85,5 @@ def compile_problem(resolved: Resolved) -> Problem:
         running_forms = np.repeat(form[running], shapes.form_tasks[form[running]])
         room = replace(room, marked=standing_marks(resolved, tree, markers, running_forms, running_on))
     budgets = compile_limits(resolved, nodes, shapes, example)
-    return Problem(resolved, tree, nodes, room, eligibility, shapes, markers, jobs, budgets, start)
+    curves = compile_curves(resolved)
+    return Problem(resolved, tree, nodes, room, eligibility, shapes, markers, jobs, budgets, curves, start)

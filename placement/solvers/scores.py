@@ -14,7 +14,7 @@ class Worth:
     """Greater is better in every term."""
 
     terms: Floats
-    """Admission at each tier, seniority, the objective (goodput, or minus the cost) and the small terms."""
+    """Admission at each tier, seniority, the objective (the jobs' value, or minus the cost) and the small terms."""
     goodput: float
 
     @property

@@ -31,7 +31,11 @@ def answer_to(request: dict[str, Any], **options: Any) -> Answer:
 
 def ranked(score: Score, objective: str) -> list[float]:
     """Greater is better in each term."""
-    return [*score.admitted.values(), score.waited or 0, -score.cost if objective == "cost" else score.goodput]
+    return [
+        *score.admitted.values(),
+        score.waited or 0,
+        -score.cost if objective == "cost" else getattr(score, objective),
+    ]
 
 
 def assert_bounds_hold(answer: Answer, best: Score, objective: str) -> None:

@@ -1,5 +1,6 @@
 """The right answers to tiny requests, by trying everything. It restates the rules and uses no checker or solver."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
@@ -25,7 +26,7 @@ def best_score(request: Source) -> Score:
     most = max(map(world.admission, feasible))
     best_sets = [jobs for jobs in feasible if world.admission(jobs) == most]
     scores = (world.score(placement) for jobs in best_sets for placement in world.placements(jobs))
-    return max(scores, key=lambda score: (score.goodput or 0) if score.cost is None else -score.cost)
+    return max(scores, key=lambda score: (score.fairness or score.goodput or 0) if score.cost is None else -score.cost)
 
 
 def all_scores(request: Source) -> Iterator[Score]:
@@ -107,11 +108,21 @@ class _World:
             goodput += (
                 job.weight * self._gangs[index].gpus * (job.training.compute_s / steps[index] if job.training else 1)
             )
-        cost = None
+        cost = fairness = None
+        if self.resolved.request.options.objective == "fairness":
+            fairness = sum(self._fairness(index, steps) for index in nodes_of)
         if self.resolved.request.options.objective == "cost":
             hosting = {node for nodes in nodes_of.values() for node in nodes}
             cost = sum(self._fleet.entries[node].cost_per_hour for node in hosting)
-        return Score(self._admitted(tuple(placement)), self._waited(tuple(placement)), goodput, cost)
+        return Score(self._admitted(tuple(placement)), self._waited(tuple(placement)), goodput, cost, fairness)
+
+    def _fairness(self, index: int, steps: dict[int, float]) -> float:
+        job, pace = self._jobs[index], float(self._gangs[index].gpus > 0)
+        if job.training:
+            speed = self.resolved.profiles[self.resolved.profile_of[index]].speed
+            models = [model for model, has in zip(self._fleet.models, self._fleet.capacity, strict=True) if GPU in has]
+            pace = job.training.compute_s / max((speed.get(model, 1) for model in models), default=1) / steps[index]
+        return job.weight * math.log(1 + 99 * pace, 100)
 
     def answer(self, placement: Placement) -> dict[str, Any]:
         devices = {

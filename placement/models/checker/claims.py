@@ -16,7 +16,7 @@ def false_claims(
     """Stated figures that are wrong, in an answer all of whose allocations are in `layout`."""
     yield from _allocation_claims(layout, answer, step_s)
     if answer.score is not None:
-        for name, stated, found in _paired(answer.score, score, ("waited", "goodput", "cost")):
+        for name, stated, found in _paired(answer.score, score, ("waited", "goodput", "cost", "fairness")):
             if not _agree(stated, found):
                 yield Violation("score", None, f"{name} is {found:.9g}, not {stated:.9g}")
     gap = answer.gap

@@ -12,7 +12,7 @@ from placement.solvers.run import Run
 
 
 def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
-    """Bounds every term, given the best answer so far and perhaps, by job, the most goodput that it could have."""
+    """Bounds every term, given the best answer so far and perhaps, by job, the most value that it could have."""
     problem, jobs = run.problem, run.problem.jobs
     hopeful = run.hopeful()
     needs, free = problem.shapes.form_demand[jobs.job_form[hopeful]], free_by_node(problem.nodes, problem.room)
@@ -60,9 +60,11 @@ def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
     if problem.minimises_cost:
         run.prove(run.objective_term, run.start_worth.objective - _least_cost(problem, free, taken[:, binding]))
     else:
-        goodput = ideal_goodput(problem, hopeful) if ceilings is None else ceilings[hopeful]
+        ideal = (
+            problem.curves.value(hopeful, ideal_goodput(problem, hopeful)) if ceilings is None else ceilings[hopeful]
+        )
         # A job that starts can only slow those that run.
-        run.prove(run.objective_term, run.start_worth.goodput + most_of(goodput))
+        run.prove(run.objective_term, run.start_worth.objective + most_of(ideal))
 
 
 def ideal_goodput(problem: Problem, waiting: Ints) -> Floats:

@@ -4,8 +4,8 @@ from placement.problem.assignment import NONE
 from placement.problem.shapes import UNLIMITED
 from placement.solvers.kernel.basics import chance, random_below, sort_by, uniform
 from placement.solvers.kernel.compiling import kernel, leaf
-from placement.solvers.kernel.placing import ideal_goodput, lift, place, put
-from placement.solvers.kernel.pricing import attach, detach, reprice
+from placement.solvers.kernel.placing import ideal_value, lift, place, put
+from placement.solvers.kernel.pricing import attach, detach, reprice, value_of
 from placement.solvers.kernel.ruining import begin_move, force_in, free_budgets, ruin_around, touch
 from placement.solvers.kernel.shifting import shift_task
 from placement.solvers.kernel.state import State
@@ -18,7 +18,8 @@ ADMISSION, SENIORITY, GOODPUT_STAGE, COST_STAGE, TIDINESS = range(5)
 def _shortfall(s: State, job: int) -> float:
     """How much a placed job might gain, in the stage's terms."""
     if s.stage == GOODPUT_STAGE:
-        return ideal_goodput(s, job, s.node_model[s.task_node[s.task_start[job]]]) - float(s.job_goodput[job])
+        ideal = ideal_value(s, job, s.node_model[s.task_node[s.task_start[job]]])
+        return ideal - value_of(s, job, s.job_goodput[job])
     if s.stage == TIDINESS:
         return float(s.job_spread[job] / s.form_tasks[s.job_form[job]])
     return float(s.node_wholeness[s.task_node[s.task_start[job]]])

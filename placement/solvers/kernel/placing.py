@@ -9,7 +9,7 @@ from placement.solvers.kernel.counting import cached, choose_children, even_out,
 from placement.solvers.kernel.devices import best_device, release, settle_device, take
 from placement.solvers.kernel.marking import is_barred, mark
 from placement.solvers.kernel.packing import node_changed
-from placement.solvers.kernel.pricing import inside_s
+from placement.solvers.kernel.pricing import inside_s, value_of
 from placement.solvers.kernel.state import LATENESS, PULL, WAITED, State
 
 _TRIES_FOR_LOCALITY = 6
@@ -203,18 +203,20 @@ def place_shape(s: State, job: int, shape: int) -> bool:
 
 
 @leaf
-def ideal_goodput(s: State, job: int, model: int) -> float:
+def ideal_value(s: State, job: int, model: int) -> float:
     """On a model, with no uplink in the way."""
     profile = s.job_profile[job]
     if profile < 0:
-        return float(s.job_worth[job])
+        return value_of(s, job, s.job_worth[job])
     compute_s = s.profile_compute_s[profile]
-    return float(s.job_worth[job] * compute_s / (compute_s / s.profile_speed[profile, model] + inside_s(s, job)))
+    return value_of(
+        s, job, s.job_worth[job] * compute_s / (compute_s / s.profile_speed[profile, model] + inside_s(s, job))
+    )
 
 
 @kernel
 def place(s: State, job: int) -> bool:
-    """Starts a job in its best shape that has a place: by goodput less the model's price, then by how well it fits."""
+    """Starts a job in its best shape that has a place: by value less the model's price, then by how well it fits."""
     form = s.job_form[job]
     first, end = s.form_shapes[form], s.form_shapes[form + 1]
     if end == first + 1:
@@ -230,7 +232,7 @@ def place(s: State, job: int) -> bool:
         if s.thrifty:
             key += count.spot_price
         elif model != ANY_MODEL:
-            gain = ideal_goodput(s, job, model) / s.form_gpus[form] - s.model_price[model] if s.form_gpus[form] else 0.0
+            gain = ideal_value(s, job, model) / s.form_gpus[form] - s.model_price[model] if s.form_gpus[form] else 0.0
             key -= gain
         elif not s.scatter:
             key += 1e300  # mixing is the last resort

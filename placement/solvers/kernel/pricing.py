@@ -1,9 +1,11 @@
 """Step times and goodput under contention, and each job's spread, updated only where a change reaches."""
 
+from math import log1p
+
 from placement.problem.assignment import NONE
 from placement.solvers.kernel.basics import link, unlink
 from placement.solvers.kernel.compiling import kernel, leaf
-from placement.solvers.kernel.state import GOODPUT, SPREAD, State
+from placement.solvers.kernel.state import GOODPUT, SPREAD, VALUE, State
 from placement.solvers.kernel.traffic import bytes_sent, collect, tally, unevenness
 
 ALWAYS_BUSY = 1 << 40
@@ -23,6 +25,12 @@ def _outdate(s: State, job: int) -> None:
         s.job_stale[job] = True
         s.stale_jobs[s.stale_count] = job
         s.stale_count += 1
+
+
+@leaf
+def value_of(s: State, job: int, goodput: float) -> float:
+    """The job's value curve."""
+    return float(s.curve_height[job] * log1p(s.curve_rate[job] * goodput)) if len(s.curve_rate) else goodput
 
 
 @leaf
@@ -117,6 +125,7 @@ def reprice(s: State) -> None:
             s.job_delay_s[job], s.job_bottleneck[job] = delay_s, bottleneck
             goodput *= s.profile_compute_s[s.job_profile[job]] / (s.job_compute_s[job] + delay_s)
         s.totals[GOODPUT] += goodput - s.job_goodput[job]
+        s.totals[VALUE] += value_of(s, job, goodput) - value_of(s, job, s.job_goodput[job])
         s.job_goodput[job] = goodput
     s.work += s.stale_count
     s.stale_count = 0

@@ -9,6 +9,7 @@ from placement.problem import Problem
 from placement.problem.arrays import Bools, Floats, Ints, starts
 from placement.problem.assignment import NONE
 from placement.problem.budgets import Budgets
+from placement.problem.curves import Curves
 from placement.problem.jobs import Jobs
 from placement.problem.markers import COMPANION, Markers
 from placement.problem.nodes import GPUS, Nodes, Room
@@ -19,7 +20,7 @@ from placement.solvers.kernel.sharing import share
 from placement.solvers.prices import Prices
 
 # The entries of `State.totals`.
-WAITED, GOODPUT, COST, SPREAD, USABLE, WHOLENESS, LATENESS, PULL = range(8)
+WAITED, GOODPUT, VALUE, COST, SPREAD, USABLE, WHOLENESS, LATENESS, PULL = range(9)
 
 _COUNT = np.dtype(
     [
@@ -180,14 +181,22 @@ class Search:
     """The jobs that are not where the best assignment has them."""
 
 
-class State(Tree, Grouping, Nodes, Room, Shapes, Markers, Jobs, Budgets, Prices, Ledger, Links, View, Search):
+class State(Tree, Grouping, Nodes, Room, Shapes, Markers, Jobs, Budgets, Curves, Prices, Ledger, Links, View, Search):
     """The type of a kernel's first argument. One flat struct keeps every array a single load away."""
 
 
 def create_state(problem: Problem, room: Room, prices: Prices) -> State:
     grouping = group(problem.tree)
     values: dict[str, object] = {}
-    for source in (problem.tree, grouping, problem.nodes, problem.shapes, problem.markers, problem.jobs):
+    for source in (
+        problem.tree,
+        grouping,
+        problem.nodes,
+        problem.shapes,
+        problem.markers,
+        problem.jobs,
+        problem.curves,
+    ):
         values.update((name, value) for name, value in vars(source).items() if not isinstance(value, list))
     for changing in (room, prices, problem.start, problem.budgets):
         values.update((name, array.copy()) for name, array in vars(changing).items())

@@ -34,7 +34,7 @@ class SeenDelays:
 
 
 class Staircase:
-    """Adds the variables and rows of goodput. `terms` + `offset` is then at least the goodput of all jobs that run."""
+    """Adds the variables and rows of goodput. `terms` + `offset` is then at least the value of all jobs that run."""
 
     def __init__(
         self,
@@ -48,7 +48,7 @@ class Staircase:
         self._program, self._problem, self._allowance = program, scope.problem, allowance
         self._resolution = resolution
         self.terms: dict[int, float] = {}
-        self.offset = scope.board.worth().goodput
+        self.offset = scope.board.worth().objective
         self.least_worth = math.inf
         """No job that has goodput is valued at less."""
         self._ladders: dict[int, list[float]] = {}
@@ -56,7 +56,9 @@ class Staircase:
         jobs, senders = scope.problem.jobs, []
         for candidate in candidates:
             if jobs.job_profile[candidate.job] < 0:
-                self.terms[candidate.started] = jobs.job_worth.item(candidate.job)
+                self.terms[candidate.started] = float(
+                    scope.problem.curves.value(candidate.job, jobs.job_worth[candidate.job])
+                )
                 self.least_worth = min(self.least_worth, self.terms[candidate.started] or math.inf)
                 continue
             senders.append(sender := add_sender(program, scope, candidate, allowance))
@@ -86,7 +88,8 @@ class Staircase:
 
     def _value(self, job: int, step_s: float) -> float:
         jobs = self._problem.jobs
-        return float(jobs.job_worth[job] * jobs.profile_compute_s[jobs.job_profile[job]] / step_s)
+        goodput = jobs.job_worth[job] * jobs.profile_compute_s[jobs.job_profile[job]] / step_s
+        return float(self._problem.curves.value(job, goodput))
 
     def _delay_s(self, flow: Flow, alone_s: float, load: float = 0) -> float:
         return alone_s * (1 + self._problem.tree.contention * (flow.fixed_busy + load / self._resolution))

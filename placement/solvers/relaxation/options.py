@@ -31,7 +31,7 @@ class Options:
     home: Ints
     """One domain of this level has all its GPU tasks."""
     goodput: Floats
-    """No less than the job would have. 0 unless goodput is the term."""
+    """No less than the job would have, on its value curve. 0 unless that is the term."""
 
     @cached_property
     def kind_first(self) -> Ints:
@@ -95,6 +95,7 @@ def list_options(run: Run, term: int, budget: Budget) -> Options | None:
         wider[:, 1:] = np.maximum.accumulate(ceilings, axis=1)[:, :-1]
         kept, home = np.nonzero(ceilings > wider)
         kind, shape, goodput = kind[kept], shape[kept], ceilings[kept, home]
+        goodput = problem.curves.value(example[kind], goodput)
 
     # To match a tier at which every job starts, every job must.
     tier = jobs.job_tier[example]

@@ -1,0 +1,25 @@
+"""The objective `fairness`, as docs/model.md states it."""
+
+import math
+
+from placement.models.resolved import GPU, Resolved
+
+STEEPNESS = 99
+"""Keeps the curve near a pure logarithm down to a few hundredths of full speed, and at 0 for a job at rest."""
+
+
+def fair_value(pace: float) -> float:
+    """What a job of weight 1 is worth at this share of its full speed."""
+    return math.log1p(STEEPNESS * pace) / math.log1p(STEEPNESS)
+
+
+def full_goodputs(resolved: Resolved) -> list[float]:
+    """By job: its goodput on the cluster's fastest GPU model for it, with no time spent on the network."""
+    fleet = resolved.fleet
+    models = {model for model, capacity in zip(fleet.models, fleet.capacity, strict=True) if GPU in capacity}
+    # The entry added at the end serves profile -1.
+    fastest = [max((each.speed.get(model, 1.0) for model in models), default=1.0) for each in resolved.profiles] + [1.0]
+    return [
+        job.weight * resolved.gangs[gang].gpus * fastest[profile]
+        for job, gang, profile in zip(resolved.request.jobs, resolved.gang_of, resolved.profile_of, strict=True)
+    ]
