@@ -17,7 +17,9 @@ def branch(master: Master, root: Solved, stakes: Floats, budget: Budget, work: f
     while True:
         best = max(branches, key=lambda each: each.bound)
         shares = master.shares(best)
-        doubt = stakes * np.minimum(shares, 1 - shares)
+        # The program may pay a penalty to take only part of a job's last option, which leaves nothing to choose.
+        has_choice = np.bincount(options.kind, ~best.banned)[options.kind] > 1
+        doubt = stakes * np.minimum(shares, 1 - shares) * (has_choice & ~best.banned)
         if doubt.max() <= 1 or master.work > work or enough(-1e200, best.bound) or budget.exhausted():
             return best
         chosen = np.arange(len(doubt)) == doubt.argmax()
