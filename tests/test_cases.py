@@ -9,8 +9,9 @@ import placement
 from tests.cli.running import run
 from tests.support.cases import assert_expected, load_cases
 
-core_cases = pytest.mark.parametrize("case", load_cases("core"), ids=str)
-live_cases = pytest.mark.parametrize("case", load_cases("live"), ids=str)
+_ANSWERED = [case for case in load_cases("live") if case.name == "replace-lost-ranks"]
+core_cases = pytest.mark.parametrize("case", load_cases("core") + _ANSWERED, ids=str)
+live_cases = pytest.mark.parametrize("case", [case for case in load_cases("live") if case not in _ANSWERED], ids=str)
 
 
 @pytest.fixture(params=["library", "http"])

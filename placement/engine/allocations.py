@@ -3,9 +3,11 @@
 from itertools import pairwise
 
 import numpy as np
+from msgspec.structs import replace
 
 from placement.models.answer import Allocation, Bottleneck, Span, Task
-from placement.models.resolved import GPU
+from placement.models.holding import running_devices
+from placement.models.resolved import GPU, LOST
 from placement.problem.arrays import Ints, classes, starts, stretches
 from placement.problem.assignment import NONE, Assignment
 from placement.solvers.board import Board
@@ -20,19 +22,21 @@ def describe_allocations(run: Run, assignment: Assignment) -> list[Allocation]:
     board.load(assignment)
     listed, sharers = problem.resolved.request.jobs, _Sharers(board)
     step_s = (board.state.job_compute_s + board.state.job_delay_s)[started].tolist()
+    placed = _tasks(board, started)
+    for place in np.flatnonzero(problem.shapes.form_holds[problem.jobs.job_form[started]]).tolist():
+        placed[place] = _with_held(board, started.item(place), placed[place])
     return [
         Allocation(job=listed[job].name, tasks=tasks, after=[], spans=spans)
         if listed[job].training is None
         else Allocation(
             job=listed[job].name, tasks=tasks, after=[], spans=spans, step_s=step, bottleneck=sharers.bottleneck(job)
         )
-        for job, tasks, spans, step in zip(
-            started.tolist(), _tasks(board, started), _spans(run, started), step_s, strict=True
-        )
+        for job, tasks, spans, step in zip(started.tolist(), placed, _spans(run, started), step_s, strict=True)
     ]
 
 
 def _tasks(board: Board, started: Ints) -> list[list[Task]]:
+    """By job: the tasks that its shape places. Beside held ranks, only their nodes and devices are right."""
     problem, state = board.problem, board.state
     shapes, resolved = problem.shapes, problem.resolved
     shape = state.job_shape[started]
@@ -40,22 +44,43 @@ def _tasks(board: Board, started: Ints) -> list[list[Task]]:
     role = stretches(shapes.shape_roles[shape], role_counts)
     first = np.repeat(problem.jobs.task_start[started], role_counts) + shapes.role_offset[role]
     as_listed = np.argsort(first)
-    first, part = first[as_listed], shapes.role_part[role[as_listed]]
+    first, role = first[as_listed], role[as_listed]
+    part = shapes.role_part[role]
     counts = shapes.part_count[part]
 
     task = stretches(first, counts)
     role_first = np.repeat(first, counts)
     rank = task - role_first
-    task = task[np.lexsort((state.task_device[task], state.task_node[task], role_first))]
+    order = np.where(np.repeat(shapes.role_before[role], counts) == NONE, state.task_node[task], task)
+    task = task[np.lexsort((state.task_device[task], order, role_first))]
     wanted = np.repeat(shapes.part_devices[part], counts)
     numbers = board.device_numbers(task, wanted).tolist()
 
     gangs = [resolved.gangs[gang] for gang in shapes.form_gang[shapes.shape_form[shape]].tolist()]
-    names = np.repeat(np.array([each.name for gang in gangs for each in gang.roles], object), counts).tolist()
+    role_names = [
+        name
+        for gang, roles in zip(gangs, role_counts.tolist(), strict=True)
+        for name in ([""] * roles if gang.holds else [each.name for each in gang.roles])
+    ]
+    names = np.repeat(np.array(role_names, object), counts).tolist()
     nodes = map(resolved.fleet.names.__getitem__, problem.tree.listed_as[state.task_node[task]].tolist())
     devices = [numbers[begin:end] for begin, end in pairwise(starts(wanted).tolist())]
     tasks = list(map(Task, names, rank.tolist(), nodes, devices))
-    return [tasks[begin:end] for begin, end in pairwise(starts(shapes.form_tasks[shapes.shape_form[shape]]).tolist())]
+    return [tasks[begin:end] for begin, end in pairwise(starts(counts)[starts(role_counts)].tolist())]
+
+
+def _with_held(board: Board, job: int, placed: list[Task]) -> list[Task]:
+    """All of a job's tasks, from those that its shape places."""
+    resolved, shapes = board.problem.resolved, board.problem.shapes
+    gang = resolved.gangs[shapes.form_gang[shapes.shape_form[board.state.job_shape[job]]]]
+    devices, new = running_devices(resolved, job), iter(placed)
+    return [
+        replace(next(new), role=role.name, rank=rank)
+        if node == LOST
+        else Task(role.name, rank, resolved.fleet.names[node], devices[role.name, rank])
+        for role in gang.roles
+        for rank, node in enumerate(role.held_nodes())
+    ]
 
 
 def _spans(run: Run, started: Ints) -> list[dict[str, Span]]:
@@ -68,6 +93,12 @@ def _spans(run: Run, started: Ints) -> list[dict[str, Span]]:
     unsure = (reached[form] > fewest).any(axis=1)
     if unsure.any():
         fewest[unsure] = np.maximum(fewest[unsure], run.empty_prospects.fewest(started[unsure])[:, 1:])
+
+    # A repaired job can be no narrower than the ranks that it keeps.
+    for place in np.flatnonzero(problem.shapes.form_holds[form]).tolist():
+        held = np.concatenate([problem.shapes.held(group) for group in problem.shapes.groups(form[place])])
+        kept = [len(set(domains)) for domains in problem.tree.domain_of[held[held != NONE], 1:].T.tolist()]
+        fewest[place] = np.maximum(fewest[place], kept)
 
     example, alike = classes([*spanned.T, *fewest.T])
     levels = problem.resolved.fleet.levels

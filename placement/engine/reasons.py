@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 
 from placement.engine.quotas import LimitExplainer
 from placement.engine.wording import amount, counted, describe_bar, describe_role, describe_rules
@@ -69,9 +70,14 @@ class _Explainer:
     def explain(self, job: int, never: bool, before: int, no_more: bool) -> tuple[Reason, str]:
         resolved = self._problem.resolved
         gang = resolved.gangs[resolved.gang_of[job]]
+        if gang.holds:
+            lost = (replace(role, count=role.open_count, held=()) for role in gang.roles)
+            gang = replace(gang, roles=[role for role in lost if role.count])
         reason, detail = self._judge(job, gang, never, before, no_more)
         roles = " and ".join(describe_role(role, len(gang.roles) > 1, resolved.fleet.levels) for role in gang.roles)
         rules = describe_rules(gang, resolved.request.jobs[job], resolved.fleet.levels)
+        if job in resolved.load.damaged:
+            roles += " to replace lost ranks"
         excluded = "".join(self._excluded(role, gang) for role in gang.roles)
         return reason, f"Needs {roles}{rules}; {detail}.{excluded}{self._barred(job, gang, reason)}"
 
@@ -113,6 +119,8 @@ class _Explainer:
 
     def _misfit(self, job: int, gang: Gang, prospects: Prospects) -> str:
         """Says how near the best shape comes."""
+        if gang.holds:
+            return f"its rules leave no room for all {sum(role.count for role in gang.roles)} beside its other ranks"
         shapes = self._problem.shapes
         offered, survey = shapes.of_form(self._problem.jobs.job_form[job]), prospects.table
         shape = max(

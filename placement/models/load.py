@@ -3,17 +3,15 @@
 from collections.abc import Iterator
 
 from placement.models.devices import device_count, take_lowest, take_named
-from placement.models.errors import InputError, UnsupportedError
+from placement.models.errors import InputError
 from placement.models.grouping import fingerprint
 from placement.models.limits import MAX_QUANTITY
 from placement.models.quantities import amounts_of, show_amount
 from placement.models.request import Job, Request, RunningTask
-from placement.models.resolved import GPU, WHOLE, Amounts, Fleet, Gang, Load, RoleNeeds
+from placement.models.resolved import GPU, LOST, WHOLE, Amounts, Fleet, Gang, Load, RoleNeeds
 from placement.models.wording import placed_under, show, suggest
 
 _OVER_ANY_CAPACITY = MAX_QUANTITY * WHOLE + 1
-_NO_REPAIR = "repairing a running job is not supported"
-_RESTART = "list the job without `running` to place it anew"
 
 _Slots = dict[str, tuple[RoleNeeds, int, int]]
 """By role name: the role, where its ranks begin among the job's tasks, and how many devices each task sits on."""
@@ -26,10 +24,12 @@ class LoadBuilder:
         self._request = request
         self._fleet = fleet
         self._load = Load(taken={}, devices={}, nodes={})
-        self._unnamed: list[tuple[int, int]] = []
+        self._unnamed: list[tuple[int, int, tuple[int, int] | None]] = []
         self._overbooked: set[int] = set()
         """Nodes whose devices cannot hold what they are said to."""
         self._over_capacity: list[tuple[int, str]] = []
+        self._unlisted: dict[str, str] = {}
+        """By node name: a job said to run there."""
 
     def build(self, gangs: list[Gang], gang_of: list[int]) -> Load:
         """The load. Raises `InputError` for running tasks that do not match their job or node."""
@@ -40,20 +40,26 @@ class LoadBuilder:
                 if gang not in slots:
                     slots[gang] = _slots(gangs[gang])
                 try:
-                    self._load.nodes[index] = self._add_job(job, *slots[gang])
+                    nodes = self._add_job(index, job, *slots[gang])
                 except InputError as error:
                     raise placed_under(f"jobs[{index}]", error) from None
+                (self._load.damaged if LOST in nodes else self._load.nodes)[index] = nodes
         self._add_used()
-        for node, amount in self._unnamed:
-            if not take_lowest(self._shares(node), amount):
+        for node, amount, task in self._unnamed:
+            shares = self._shares(node)
+            before = shares.copy()
+            if not take_lowest(shares, amount):
                 self._overbooked.add(node)
+            elif task is not None:
+                self._load.assumed[task] = [device for device, share in enumerate(shares) if share != before[device]]
         if self._overbooked:
             self._refuse_missing_devices()
         self._close_what_is_overfull()
+        self._load.overfull.update(node for node, _ in self._over_capacity)
         return self._load
 
     def warnings(self) -> Iterator[str]:
-        """One for each resource of a node that is over capacity."""
+        """One for each resource of a node that is over capacity, and for each node that is used and not listed."""
         fleet = self._fleet
         for node, name in self._over_capacity:
             taken, capacity = self._load.taken[node][name], fleet.capacity[node].get(name, 0)
@@ -61,35 +67,36 @@ class LoadBuilder:
             if taken <= capacity:
                 detail = "its GPU tasks overfill a device"
             yield f"node {show(fleet.names[node])} is over capacity: {detail}. It gets no more {name}."
+        for name, job in self._unlisted.items():
+            advice = suggest(name, fleet.index, "List the node if it still runs")
+            yield f"job {show(job)} has ranks on {show(name)}, which is not listed, so they count as lost. {advice}."
 
-    def _add_job(self, job: Job, slots: _Slots, task_count: int) -> list[int]:
-        nodes = [-1] * task_count
+    def _add_job(self, number: int, job: Job, slots: _Slots, task_count: int) -> list[int]:
+        nodes = [LOST] * task_count
+        lost = set()
         index = self._fleet.index
         for position, task in enumerate(job.running):
             if task.role not in slots:
                 problem = f"the job has no role {show(task.role)}"
                 raise InputError(f"running[{position}].role", problem, suggest(task.role, slots), task.role)
             role, first, devices = slots[task.role]
-            if task.rank >= role.count or nodes[first + task.rank] >= 0:
+            if task.rank >= role.count or nodes[first + task.rank] != LOST or first + task.rank in lost:
                 raise _rank_error(f"running[{position}].rank", task, role)
             node = index.get(task.node)
             if node is None:
-                remedy = f"{suggest(task.node, index, 'Add it to cluster.nodes')}, or {_RESTART}"
-                problem = f"node {show(task.node)} is not listed, and {_NO_REPAIR}"
-                raise UnsupportedError(f"running[{position}].node", problem, remedy, task.node)
+                lost.add(first + task.rank)
+                self._unlisted.setdefault(task.node, job.name)
+                continue
             nodes[first + task.rank] = node
             self._add_amounts(node, role.amounts)
             if not task.gpus:
                 if devices:
-                    self._unnamed.append((node, role.amounts[GPU]))
+                    self._unnamed.append((node, role.amounts[GPU], (number, position)))
             elif len(task.gpus) != devices or (devices > 1 and len(set(task.gpus)) != devices):
                 problem = f"the role's tasks each sit on {devices} devices, but this one lists {show(task.gpus)}"
                 raise InputError(f"running[{position}].gpus", problem, "List each once, or leave `gpus` out", task.gpus)
             elif not take_named(self._shares(node), task.gpus, role.amounts[GPU]):
                 self._overbooked.add(node)
-        if len(job.running) < task_count:
-            problem = f"only {len(job.running)} of the job's {task_count} tasks run, and {_NO_REPAIR}"
-            raise UnsupportedError("running", problem, f"List every rank, or {_RESTART}", len(job.running))
         return nodes
 
     def _add_amounts(self, node: int, amounts: Amounts) -> None:
@@ -121,13 +128,13 @@ class LoadBuilder:
             amounts = known[key]
             self._add_amounts(node, amounts)
             if GPU in amounts:
-                self._unnamed.append((node, amounts[GPU]))
+                self._unnamed.append((node, amounts[GPU], None))
 
     def _refuse_missing_devices(self) -> None:
         """A device that a node lacks is a mistake, unless the node is short of GPUs: then it has lost one."""
-        for index in self._load.nodes:
+        for index in (*self._load.nodes, *self._load.damaged):
             for position, task in enumerate(self._request.jobs[index].running):
-                node = self._fleet.index[task.node]
+                node = self._fleet.index.get(task.node, LOST)
                 if node not in self._overbooked or not task.gpus:
                     continue
                 count = len(self._load.devices[node])

@@ -149,7 +149,7 @@ class Job(_Input, frozen=True, kw_only=True):
     apart: Annotated[Group | None, _about("No two of the group's jobs share a domain.")] = None
     training: Training | None = None
     mix_gpu_models: Annotated[bool, _about("Whether its GPU tasks may use different models.")] = False
-    running: Annotated[list[RunningTask], _about("Every task of a job that runs; empty for one that waits.")] = []
+    running: Annotated[list[RunningTask], _about("The tasks that run. Any missing rank is repaired.")] = []
     waited_s: Annotated[_Seconds, _about("How long it has waited so far.")] = 0.0
     preemptible: Annotated[bool, _about("Whether a job of higher priority may evict it.")] = False
     movable: Annotated[bool, _about("Whether it may be placed anew to make room.")] = False

@@ -11,6 +11,8 @@ NODE = "node"
 SERVER_ROLE = "ps"
 WHOLE = 1000
 """One unit of any resource, in the thousandths that amounts are held in."""
+LOST = -1
+"""In place of the node of a rank that does not run."""
 
 Amounts = dict[str, int]
 """Thousandths by resource, without zeros. Shared between equal nodes and roles: never change one."""
@@ -51,6 +53,17 @@ class RoleNeeds(Struct, frozen=True):
     """Case-folded; empty for any model, and for a role without GPUs."""
     selector: tuple[tuple[str, frozenset[str]], ...]
     tolerations: frozenset[str]
+    held: tuple[int, ...] = ()
+    """By rank: the node on which it runs and stays, or `LOST`. Ranks beyond the end have none either."""
+
+    @property
+    def open_count(self) -> int:
+        """How many ranks are not held."""
+        return self.held_nodes().count(LOST) if self.held else self.count
+
+    def held_nodes(self) -> list[int]:
+        """`held`, for exactly the role's ranks."""
+        return [*self.held[: self.count], *[LOST] * (self.count - len(self.held))]
 
 
 class Neighbours(Struct, frozen=True):
@@ -86,6 +99,8 @@ class Gang(Struct, frozen=True):
     gpus: float
     """At its counts, fractions at face value."""
     neighbours: Neighbours = EASYGOING
+    holds: bool = False
+    """Whether some role has `held` ranks. Such a gang belongs to one job."""
 
     @property
     def size(self) -> float:
@@ -111,6 +126,12 @@ class Load(Struct, frozen=True):
     """By node with a GPU in use: the thousandths taken of each device, at most `WHOLE`."""
     nodes: dict[int, list[int]]
     """By running job's index: the node of each task, role by role in rank order."""
+    assumed: dict[tuple[int, int], list[int]] = {}
+    """By running job's index and place in its `running` list: the devices given to a GPU task that names none."""
+    overfull: set[int] = set()
+    """The nodes that are over capacity."""
+    damaged: dict[int, list[int]] = {}
+    """As `nodes`, for the jobs that have `LOST` ranks. They wait for repair, so `nodes` leaves them out."""
 
 
 class Share(Struct, frozen=True):

@@ -5,6 +5,7 @@ from itertools import chain, islice
 from placement.models.fleet import resolve_fleet
 from placement.models.gangs import resolve_gangs, resolve_profiles
 from placement.models.grouping import require_unique
+from placement.models.holding import hold_survivors
 from placement.models.limits import MAX_RESOURCE_NAMES, MAX_WARNINGS, require_at_most
 from placement.models.load import LoadBuilder
 from placement.models.neighbours import require_sound_groups
@@ -40,4 +41,5 @@ def resolve(request: Request) -> Resolved:
     resolved.warnings.extend(islice(found, MAX_WARNINGS))
     if next(found, None):
         resolved.warnings.append(f"Only the first {MAX_WARNINGS} warnings are listed.")
+    hold_survivors(resolved)
     return resolved

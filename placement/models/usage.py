@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from placement.models.resolved import GPU, MODEL_PREFIX, Amounts, Fleet, Gang, Resolved
+from placement.models.resolved import GPU, LOST, MODEL_PREFIX, Amounts, Fleet, Gang, Resolved
 
 
 def usage_on_models(gang: Gang, models: Iterable[str]) -> Amounts:
-    """Over all its tasks, with all its GPUs counted under each of these models."""
+    """Over the tasks that are not held, with all its GPUs counted under each of these models."""
     usage: Amounts = {}
     for role in gang.roles:
-        for name, amount in role.amounts.items():
-            usage[name] = usage.get(name, 0) + role.count * amount
+        for name, amount in role.amounts.items() if role.open_count else ():
+            usage[name] = usage.get(name, 0) + role.open_count * amount
     if GPU in usage:
         usage.update((MODEL_PREFIX + model, usage[GPU]) for model in models)
     return usage
@@ -21,6 +21,8 @@ def usage_on_nodes(gang: Gang, fleet: Fleet, nodes: Iterable[int]) -> Amounts:
     """`nodes` has the node of each task, role by role in rank order."""
     usage: Amounts = {}
     for role, node in zip((each for each in gang.roles for _ in range(each.count)), nodes, strict=True):
+        if node == LOST:
+            continue
         for name, amount in role.amounts.items():
             usage[name] = usage.get(name, 0) + amount
         if GPU in role.amounts:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from placement.models.resolved import Resolved
+from placement.models.resolved import LOST, Resolved
 from placement.problem.arrays import Ints, classes, ints, stretches
 from placement.problem.assignment import NONE, Assignment
 from placement.problem.budgets import Budgets
@@ -41,6 +41,11 @@ class Problem:
         return self.resolved.request.options.objective == "cost"
 
     @cached_property
+    def holds_ranks(self) -> bool:
+        """Whether some job in play has ranks that stay where they are."""
+        return len(self.shapes.held_node) > 0
+
+    @cached_property
     def fewest_by_size(self) -> Ints:
         """By form and level: its demand over the capacity of the level's largest domain, rounded up."""
         tree, demand = self.tree, self.shapes.form_demand
@@ -69,8 +74,7 @@ def compile_problem(resolved: Resolved) -> Problem:
     shapes = compile_shapes(resolved.gangs, forms, tree, nodes, eligibility)
     jobs = compile_jobs(resolved, shapes, form, speed)
 
-    position = np.empty(tree.node_count, np.int64)
-    position[tree.listed_as] = np.arange(tree.node_count)
+    position = tree.position
     running = ints(list(resolved.load.nodes))
     running_on = position[[node for placed in resolved.load.nodes.values() for node in placed]]
     start = Assignment(
@@ -82,8 +86,9 @@ def compile_problem(resolved: Resolved) -> Problem:
     room = compile_room(resolved, nodes, position, running_on)
     markers = compile_markers(resolved, tree, shapes)
     if markers.marking:
-        running_forms = np.repeat(form[running], shapes.form_tasks[form[running]])
-        room = replace(room, marked=standing_marks(resolved, tree, markers, running_forms, running_on))
+        hosts = resolved.load.nodes | resolved.load.damaged
+        tasks = ints([(form[job], node) for job, on in hosts.items() for node in on if node != LOST]).reshape(-1, 2)
+        room = replace(room, marked=standing_marks(resolved, tree, markers, tasks[:, 0], position[tasks[:, 1]]))
     budgets = compile_limits(resolved, nodes, shapes, example)
     curves = compile_curves(resolved)
     return Problem(resolved, tree, nodes, room, eligibility, shapes, markers, jobs, budgets, curves, start)

@@ -23,11 +23,12 @@ class Eligibility:
         self._numbers: dict[tuple[object, ...], int] = {}
         self._sets: dict[bytes, int] = {}
 
-    def number(self, role: RoleNeeds, model: int) -> int:
-        """The number of the set that `role` may use when its job is held to `model`."""
-        key = (role.gpu_models, role.selector, role.tolerations, model)
+    def number(self, role: RoleNeeds, model: int, nodes: range) -> int:
+        """The number of the set that `role` may use among `nodes`, when its job is held to `model`."""
+        key = (role.gpu_models, role.selector, role.tolerations, model, nodes)
         if key not in self._numbers:
             allowed = self.allowed(role)
+            allowed[: nodes.start] = allowed[nodes.stop :] = False
             if model != ANY_MODEL:
                 allowed &= self._nodes.node_model == model
             packed = np.packbits(allowed, bitorder="little").tobytes()

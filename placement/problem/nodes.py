@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from placement.models.resolved import GPU, WHOLE, Amounts, Resolved
+from placement.models.resolved import GPU, LOST, WHOLE, Amounts, Resolved
 from placement.problem.arrays import Bools, Floats, Ints, floats, ints, numbered, starts, stretches
 from placement.problem.tree import Tree
 
@@ -79,6 +79,7 @@ def compile_room(resolved: Resolved, nodes: Nodes, position: Ints, running_on: I
     """`position` takes a fleet index to its node; `running_on` has the node of every running task."""
     load, room = resolved.load, empty_room(nodes)
     room.hosting[running_on] = True
+    room.hosting[position[[node for hosts in load.damaged.values() for node in hosts if node != LOST]]] = True
 
     loaded = position[list(load.taken)]
     # Load beyond any capacity says nothing more, and need not fit in 64 bits.

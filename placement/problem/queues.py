@@ -38,6 +38,6 @@ def compile_limits(resolved: Resolved, nodes: Nodes, shapes: Shapes, example: In
         usage = usage_on_models(resolved.gangs[resolved.gang_of[job]], [nodes.models[model]] * int(model != ANY_MODEL))
         for queue in queues.limiting(job):
             charges += [(shape, number[queue, key], usage[key]) for key in queues.shares[queue].limit if key in usage]
-    taken = limited_usage(resolved, resolved.load.nodes.items())
+    taken = limited_usage(resolved, (resolved.load.nodes | resolved.load.damaged).items())
     left = [max(queues.shares[queue].limit[key] - taken[queue, key], 0) for queue, key in limits]
     return compile_budgets(left, charges, len(shapes.shape_form))

@@ -3,17 +3,22 @@
 A *form* is what a job asks for, apart from its worth; equal jobs share one. A form offers one or more *shapes*, one for
 each GPU model that it may use, and a job gets at most one. A shape has a *part* for each role: some equal tasks with
 the nodes they may use.
+
+Where some ranks are *held* on their nodes, a shape's roles are the runs of the other ranks. A *group* is always a whole
+role, as traffic sees it.
 """
 
 from dataclasses import dataclass
-from itertools import accumulate
 
 import numpy as np
 
-from placement.models.resolved import GPU, SERVER_ROLE, WHOLE, Gang, RoleNeeds
+from placement.models.resolved import GPU, LOST, SERVER_ROLE, WHOLE, Gang, RoleNeeds
 from placement.problem.arrays import Bits, Bools, Floats, Ints, floats, ints, starts
+from placement.problem.assignment import NONE
 from placement.problem.eligibility import ANY_MODEL, Eligibility
+from placement.problem.held import HeldRanks
 from placement.problem.nodes import GPUS, Nodes, amounts_table
+from placement.problem.runs import runs_of
 from placement.problem.tree import Tree
 
 UNLIMITED = 1 << 40
@@ -34,11 +39,25 @@ class Shapes:
     form_gpus: Floats
     """Fractions at face value."""
     form_demand: Floats
-    """By form and resource, over all its tasks; GPUs at face value."""
+    """By form and resource, over the tasks to be placed; GPUs at face value."""
     form_devices: Ints
     form_workers: Ints
     form_servers: Ints
     """G, W and P of the speed formula."""
+    form_holds: Bools
+    form_groups: Ints
+    """Where each form's groups start, in the order of its tasks."""
+
+    group_count: Ints
+    group_devices: Ints
+    group_serves: Bools
+    group_held: Ints
+    group_held_count: Ints
+    """Where its first ranks' entries start in `held_node`, and how many there are."""
+    held_node: Ints
+    """`NONE` for a rank that is not held."""
+    crowd: Ints
+    """By row and domain: the held tasks of a group that has a `max_per`. The search adds those that it places."""
 
     shape_form: Ints
     shape_model: Ints
@@ -48,6 +67,9 @@ class Shapes:
     role_part: Ints
     role_offset: Ints
     """Where the role's ranks begin among its job's tasks."""
+    role_before: Ints
+    role_after: Ints
+    """The nodes of its group's nearest held ranks, or `NONE`."""
 
     part_count: Ints
     part_demand: Ints
@@ -63,6 +85,10 @@ class Shapes:
     """By part and level: a domain holds a multiple of this many tasks. With ranks in tree order, that is `segments`."""
     part_most: Ints
     """By part and level: the least `max_per` of this level and the wider ones."""
+    part_crowd: Ints
+    """Its group's row in `crowd`, or `NONE`."""
+    part_kept: Ints
+    """The row of `crowd` with all its job's held tasks, if their marks must not bar it; or `NONE`."""
     part_eligible: Ints
     """Its row in `eligible`."""
     eligible: Bits
@@ -79,6 +105,16 @@ class Shapes:
     def roles(self, shape: int) -> range:
         return range(self.shape_roles[shape], self.shape_roles[shape + 1])
 
+    def groups(self, form: int) -> range:
+        return range(self.form_groups[form], self.form_groups[form + 1])
+
+    def held(self, group: int) -> Ints:
+        """By rank: its node, or `NONE`."""
+        nodes = np.full(self.group_count[group], NONE)
+        count = self.group_held_count[group]
+        nodes[:count] = self.held_node[self.group_held[group] :][:count]
+        return nodes
+
     def allowed(self, row: int, node_count: int) -> Bools:
         """One row of `eligible`, by node."""
         return np.unpackbits(self.eligible[row], count=node_count, bitorder="little").view(np.bool_)
@@ -93,46 +129,52 @@ def compile_shapes(
     largest[GPU] *= WHOLE
 
     parts: dict[tuple[object, ...], int] = {}
-    part_rows: list[tuple[RoleNeeds, int, int]] = []
+    part_rows: list[tuple[RoleNeeds, int, int, int, int]] = []
     shape_rows: list[tuple[int, int, int]] = []
-    role_rows: list[tuple[int, int]] = []
+    role_rows: list[tuple[int, int, int, int]] = []
+    held = HeldRanks(tree)
     for form, (number, speed_varies) in enumerate(forms):
         gang = gangs[number]
         within = _level(gang.within)
-        roles = list(zip(gang.roles, accumulate((role.count for role in gang.roles), initial=0), strict=False))
+        roles = runs_of(gang, tree)
         if len(roles) > 1:
             roles.sort(key=lambda entry: -_bulk(entry[0], largest))
-        for model in _models_offered(gang, speed_varies, models, nodes.models):
+        kept = held.crowd_row(gang.roles, fixed=True) if gang.holds and gang.neighbours.binds else NONE
+        tied = gang.holds and _held_models(gang, tree, nodes)
+        for model in tied or _models_offered(gang, speed_varies, models, nodes.models):
             shape_rows.append((form, model, len(roles)))
-            for role, offset in roles:
-                eligible = eligibility.number(role, model if GPU in role.amounts else ANY_MODEL)
+            for role, offset, scope, before, after in roles:
+                eligible = eligibility.number(role, model if GPU in role.amounts else ANY_MODEL, scope)
+                crowd = held.crowd_row([role]) if before != NONE and role.max_per else NONE
                 rules = (within, tuple(role.segments), tuple(role.max_per.items()), role.name == SERVER_ROLE)
-                key = (role.count, tuple(role.amounts.items()), eligible, rules, gang.neighbours)
+                key = (role.count, tuple(role.amounts.items()), eligible, rules, gang.neighbours, crowd, kept)
                 part = parts.setdefault(key, len(parts))
                 if part == len(part_rows):
-                    part_rows.append((role, eligible, within))
-                role_rows.append((part, offset))
+                    part_rows.append((role, eligible, within, crowd, kept))
+                role_rows.append((part, offset, before, after))
 
     shape_form, shape_model, role_counts = ints(shape_rows).reshape(-1, 3).T.copy()
-    role_part, role_offset = ints(role_rows).reshape(-1, 2).T.copy()
+    role_part, role_offset, role_before, role_after = ints(role_rows).reshape(-1, 4).T.copy()
     form_shapes, shape_roles = starts(np.bincount(shape_form)), starts(role_counts)
-    needs = [role for role, _, _ in part_rows]
-    count = ints([role.count for role in needs])
-    gpu = ints([role.amounts.get(GPU, 0) for role in needs])
-    devices = -(-gpu // WHOLE)
-    serves = np.array([role.name == SERVER_ROLE for role in needs], np.bool_) & (gpu == 0)
+    needs = [row[0] for row in part_rows]
+    part_eligible, part_within, part_crowd, part_kept = ints([row[1:] for row in part_rows]).reshape(-1, 4).T.copy()
+    count, gpu, devices, serves = _members(needs)
     unit, most = _level_rules(needs, tree.node_level)
     own = [gangs[number] for number, _ in forms]
+    groups = [role for gang in own for role in gang.roles]
+    form_groups = starts([len(gang.roles) for gang in own])
+    group_count, _, group_devices, group_serves = _members(groups)
+    group_held = ints([held.start(role) if role.held else 0 for role in groups])
 
     def over_tasks(per_task: Ints | Bools | int) -> Ints:
-        return ints(np.diff(starts((count * per_task)[role_part])[shape_roles])[form_shapes[:-1]])
+        return ints(np.diff(starts(group_count * per_task)[form_groups]))
 
     demand = amounts_table([role.amounts for role in needs], nodes.resources)
     form_gpus = floats([gang.gpus for gang in own])
     form_demand = np.zeros((len(shape_form), demand.shape[1]))
     np.add.at(form_demand, np.repeat(np.arange(len(shape_form)), role_counts), (floats(demand).T * count).T[role_part])
     form_demand = form_demand[form_shapes[:-1]]
-    form_demand[:, GPUS] = form_gpus
+    form_demand[:, GPUS] = np.diff(starts((count * gpu)[role_part])[shape_roles])[form_shapes[:-1]] / WHOLE
     return Shapes(
         form_gang=ints([number for number, _ in forms]),
         form_shapes=form_shapes,
@@ -141,25 +183,53 @@ def compile_shapes(
         form_tasks=over_tasks(1),
         form_gpus=form_gpus,
         form_demand=form_demand,
-        form_devices=over_tasks(devices),
-        form_workers=over_tasks(gpu > 0),
-        form_servers=over_tasks(serves),
+        form_devices=over_tasks(group_devices),
+        form_workers=over_tasks(group_devices > 0),
+        form_servers=over_tasks(group_serves),
+        form_holds=np.array([gang.holds for gang in own], np.bool_),
+        form_groups=form_groups,
+        group_count=group_count,
+        group_devices=group_devices,
+        group_serves=group_serves,
+        group_held=group_held,
+        group_held_count=np.minimum(ints([len(role.held) for role in groups]), group_count),
+        held_node=ints(held.nodes),
+        crowd=ints(held.crowds).reshape(-1, len(tree.parent)),
         shape_form=shape_form,
         shape_model=shape_model,
         shape_roles=shape_roles,
         role_part=role_part,
         role_offset=role_offset,
+        role_before=role_before,
+        role_after=role_after,
         part_count=count,
         part_demand=demand,
         part_share=gpu % WHOLE,
         part_devices=devices,
         part_serves=serves,
-        part_within=ints([within for _, _, within in part_rows]),
+        part_within=part_within,
         part_unit=unit,
         part_most=most,
-        part_eligible=ints([eligible for _, eligible, _ in part_rows]),
+        part_crowd=part_crowd,
+        part_kept=part_kept,
+        part_eligible=part_eligible,
         eligible=eligibility.packed(),
     )
+
+
+def _members(roles: list[RoleNeeds]) -> tuple[Ints, Ints, Ints, Bools]:
+    """Each role's count and, for one task, its thousandths of a GPU, its devices and whether it is a server."""
+    gpu = ints([role.amounts.get(GPU, 0) for role in roles])
+    serves = np.array([role.name == SERVER_ROLE for role in roles], np.bool_) & (gpu == 0)
+    return ints([role.count for role in roles]), gpu, -(-gpu // WHOLE), serves
+
+
+def _held_models(gang: Gang, tree: Tree, nodes: Nodes) -> list[int]:
+    """Those that its held GPU tasks leave a job, if it has any."""
+    hosts = [node for role in gang.roles if GPU in role.amounts for node in role.held if node != LOST]
+    if hosts and gang.mix_gpu_models:
+        return [ANY_MODEL]
+    return sorted(set(nodes.node_model[tree.position[hosts]].tolist()))
 
 
 def _level(fleet_level: int | None) -> int:

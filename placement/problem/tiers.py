@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from placement.models.resolved import Resolved
 from placement.problem.arrays import Ints, classes, ints
 
@@ -15,7 +17,9 @@ class Tier:
 
 
 def compile_tiers(resolved: Resolved) -> tuple[list[Tier], Ints]:
-    """The tiers, first served first, and each job's."""
+    """The tiers, first served first, and each job's. Within a priority, repairs go first."""
     priority = ints(resolved.rank_of)
-    example, tier = classes([~priority])
+    intact = np.ones(len(priority), np.bool_)
+    intact[list(resolved.load.damaged)] = False
+    example, tier = classes([~priority, intact])
     return [Tier(str(each)) for each in priority[example].tolist()], tier

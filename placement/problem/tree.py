@@ -22,6 +22,8 @@ class Tree:
     root: int
     listed_as: Ints
     """By node: its index in the fleet."""
+    position: Ints
+    """By index in the fleet: its node."""
     domain_of: Ints
     """By node and level."""
     level_first: Ints
@@ -72,6 +74,7 @@ def compile_tree(fleet: Fleet, network: Network) -> Tree:
         node_level=node_level,
         root=len(first) - 1,
         listed_as=ints(order),
+        position=ints(np.argsort(order)),
         domain_of=ints(domain_of.T),
         level_first=ints(level_first),
         level_size=ints(level_size),

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
-import numpy as np
-
 from placement.models.answer import Proposal
 from placement.models.checker.eligibility import Eligibility, ineligible_tasks
 from placement.models.checker.layout import Layout
@@ -30,7 +28,7 @@ def adopt(run: Run) -> None:
 
 def _still_valid(problem: Problem, earlier: Proposal) -> Assignment:
     resolved, assignment = problem.resolved, problem.start.copy()
-    position = np.argsort(problem.tree.listed_as)
+    position = problem.tree.position
     room = _Room(resolved)
     # As in the checker, tasks that name their devices get them first.
     for job, tasks in sorted(_lawful(resolved, earlier), key=lambda entry: not any(task.gpus for task in entry[1])):
@@ -55,7 +53,7 @@ def _lawful(resolved: Resolved, earlier: Proposal) -> Iterator[tuple[int, list[A
     remaining = iter(roster.tasks)
     for job in roster.started:
         tasks = list(islice(remaining, sum(role.count for role in resolved.gangs[resolved.gang_of[job]].roles)))
-        if resolved.request.jobs[job].name not in broken:
+        if resolved.request.jobs[job].name not in broken and not resolved.gangs[resolved.gang_of[job]].holds:
             yield job, tasks
 
 

@@ -95,8 +95,6 @@ TOO_LARGE = [
 ]
 UNSUPPORTED = [
     (with_role(max_count=2), f"{ROLE}.max_count", "growing"),
-    (with_job(role(2), running=tasks("a1")), "jobs[0].running", "repairing"),
-    (with_job(running=tasks("gone")), "jobs[0].running[0].node", "repairing"),
     (with_job(duration_s=5), "jobs[0].duration_s", "schedules"),
     (racks(options={"objective": "makespan"}), "options.objective", "schedules"),
     (racks(options={"solver": "sjf_bco"}), "options.solver", "schedules"),

@@ -1,7 +1,6 @@
 """The right answers to tiny requests, by trying everything. It restates the rules and uses no checker or solver."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import combinations, combinations_with_replacement, product
@@ -9,7 +8,7 @@ from typing import Any
 
 from placement.models import Request, Score
 from placement.models.decoding import Source, read
-from placement.models.resolved import GPU, WHOLE, Gang, Load, Resolved, RoleNeeds
+from placement.models.resolved import GPU, LOST, WHOLE, Gang, Load, Resolved, RoleNeeds
 from placement.models.resolving import resolve
 from placement.models.speed import step_times
 
@@ -74,7 +73,8 @@ class _World:
         self._gangs = [self.resolved.gangs[gang] for gang in self.resolved.gang_of]
         self._tasks = [[role for role in gang.roles for _ in range(role.count)] for gang in self._gangs]
         self._strangers = [n for n, entry in enumerate(self._fleet.entries) if "gpu" in entry.used and not empty]
-        self.waiting = [index for index, job in enumerate(self._jobs) if not job.running]
+        self.waiting = [index for index in range(len(self._jobs)) if index not in self.resolved.load.nodes]
+        self._stays = [[node for role in gang.roles for node in role.held_nodes()] for gang in self._gangs]
         self.options = {index: list(self._options(index)) for index in self.waiting}
 
     def job_sets(self) -> Iterator[tuple[int, ...]]:
@@ -97,7 +97,9 @@ class _World:
 
     def admission(self, started: tuple[int, ...]) -> list[float]:
         """What is compared before the objective. Rounded, so that the order of a sum cannot break a tie."""
-        return [round(value, 9) for value in (*self._admitted(started).values(), self._waited(started) or 0)]
+        repaired = self._admitted(tuple(index for index in started if self._jobs[index].running))
+        tiers = [value for key, total in self._admitted(started).items() for value in (repaired[key], total)]
+        return [round(value, 9) for value in (*tiers, self._waited(started) or 0)]
 
     def score(self, placement: Placement) -> Score:
         nodes_of = {**self._load.nodes, **placement}
@@ -112,7 +114,7 @@ class _World:
         if self.resolved.request.options.objective == "fairness":
             fairness = sum(self._fairness(index, steps) for index in nodes_of)
         if self.resolved.request.options.objective == "cost":
-            hosting = {node for nodes in nodes_of.values() for node in nodes}
+            hosting = {node for nodes in (*nodes_of.values(), *self._stays) for node in nodes} - {LOST}
             cost = sum(self._fleet.entries[node].cost_per_hour for node in hosting)
         return Score(self._admitted(tuple(placement)), self._waited(tuple(placement)), goodput, cost, fairness)
 
@@ -136,9 +138,9 @@ class _World:
                     "role": role.name,
                     "rank": rank,
                     "node": self._fleet.names[node],
-                    "gpus": list(next(devices[node])) if GPU in role.amounts else [],
+                    "gpus": list(next(devices[node])) if GPU in role.amounts and held == LOST else [],
                 }
-                for role, rank, node in zip(self._tasks[index], ranks, nodes, strict=True)
+                for role, rank, node, held in zip(self._tasks[index], ranks, nodes, self._stays[index], strict=True)
             ]
             allocations.append({"job": self._jobs[index].name, "tasks": tasks})
         return {"allocations": allocations}
@@ -162,16 +164,23 @@ class _World:
             if (
                 self._obeys_job_rules(gang, by_role)
                 and all(self._holds(node, {index: nodes}) for node in set(nodes))
-                and self._gets_on(index, nodes, self._load.nodes)
-                and not self._share(self._jobs[index].exclusive, nodes, self._strangers)
+                and self._gets_on(index, nodes, self._load.nodes | self._load.damaged)
+                and not self._share(self._jobs[index].exclusive, self._new(index, nodes), self._strangers)
             ):
                 yield nodes
 
     def _gets_on(self, index: int, nodes: Sequence[int], others: Mapping[int, Sequence[int]]) -> bool:
         """Whether `exclusive`, `apart` and `together` let a job start beside the others."""
         job = self._jobs[index]
-        for number, theirs in others.items():
+        members = sum(other.together == job.together for other in self._jobs)
+        if job.together and members > 1 and len(self._domains(job.together.level, nodes)) > 1:
+            return False
+        nodes = self._new(index, nodes)
+        for number, hosts in others.items():
+            if number == index:
+                continue
             other = self._jobs[number]
+            theirs = self._new(number, hosts) if LOST not in hosts else [node for node in hosts if node != LOST]
             apart = job.apart.level if job.apart and job.apart == other.apart else None
             if any(self._share(level, nodes, theirs) for level in (job.exclusive, other.exclusive, apart)):
                 return False
@@ -179,6 +188,9 @@ class _World:
             if together and len(self._domains(together, [*nodes, *theirs])) > 1:
                 return False
         return True
+
+    def _new(self, index: int, nodes: Sequence[int]) -> list[int]:
+        return [node for node, held in zip(nodes, self._stays[index], strict=True) if held == LOST]
 
     def _share(self, level: str | None, ours: Sequence[int], theirs: Sequence[int]) -> bool:
         return level is not None and bool(self._domains(level, ours) & self._domains(level, theirs))
@@ -190,15 +202,20 @@ class _World:
         domains = self._fleet.domains
         eligible = [node for node in self._fleet.index.values() if self._is_eligible(role, node)]
         eligible.sort(key=lambda node: [level[node] for level in domains])
-        for nodes in combinations_with_replacement(eligible, role.count):
+        held = role.held_nodes()
+        every_order = product(*(eligible if node == LOST else [node] for node in held))
+        for nodes in every_order if max(held) != LOST else combinations_with_replacement(eligible, role.count):
             together = all(
                 len({domains[level][node] for node in nodes[start : start + size]}) == 1
+                or len({domains[level][node] for node in held[start : start + size] if node != LOST}) > 1
                 for size, level in role.segments
                 for start in range(0, role.count, size)
             )
             apart = all(
-                max(Counter(domains[level][node] for node in nodes).values()) <= most
+                sum(domains[level][other] == domains[level][node] for other in nodes) <= most
                 for level, most in role.max_per.items()
+                for node, was in zip(nodes, held, strict=True)
+                if was == LOST
             )
             if together and apart:
                 yield nodes
@@ -216,13 +233,15 @@ class _World:
         tasks = [(role, node) for role, nodes in zip(gang.roles, by_role, strict=True) for node in nodes]
         if gang.within is not None and len({self._fleet.domains[gang.within][node] for _, node in tasks}) > 1:
             return False
-        return (
-            gang.mix_gpu_models or len({self._fleet.models[node] for role, node in tasks if GPU in role.amounts}) <= 1
-        )
+        was = [node for role in gang.roles for node in role.held_nodes()]
+        workers = [(node, at) for (role, node), at in zip(tasks, was, strict=True) if GPU in role.amounts]
+        new, kept = ({self._fleet.models[n] for n, at in workers if (at == LOST) == is_new} for is_new in (True, False))
+        return gang.mix_gpu_models or (len(new) <= 1 and new <= (kept or new))
 
     def _within_limits(self, placement: Placement) -> bool:
+        running = self._load.nodes | self._load.damaged
         return all(
-            self._held(queue, key, self._load.nodes | placement) <= max(most, self._held(queue, key, self._load.nodes))
+            self._held(queue, key, running | placement) <= max(most, self._held(queue, key, running))
             for queue, share in enumerate(self.resolved.queues.shares)
             for key, most in share.limit.items()
         )
@@ -234,15 +253,15 @@ class _World:
             for index, nodes in nodes_of.items()
             if index in queues.queue_of and queue in queues.shares[queues.queue_of[index]].lineage
             for role, node in zip(self._tasks[index], nodes, strict=False)
-            if model in ("", self._fleet.models[node])
+            if node != LOST and model in ("", self._fleet.models[node])
         )
 
     def _guests(self, node: int, placement: Placement) -> list[RoleNeeds]:
         return [
             role
             for index, nodes in placement.items()
-            for role, host in zip(self._tasks[index], nodes, strict=True)
-            if host == node
+            for role, host, held in zip(self._tasks[index], nodes, self._stays[index], strict=True)
+            if host == node and held == LOST
         ]
 
     def _holds(self, node: int, placement: Placement) -> bool:

@@ -5,6 +5,7 @@ from itertools import chain, islice
 from placement.models.answer import Answer, Proposal, Verdict
 from placement.models.checker.claims import false_claims
 from placement.models.checker.eligibility import Eligibility, ineligible_tasks
+from placement.models.checker.held import changed_devices
 from placement.models.checker.layout import Layout
 from placement.models.checker.left_waiting import gangs_said_not_to_fit, jobs_that_fit
 from placement.models.checker.neighbours import Neighbourhood
@@ -47,6 +48,7 @@ def check(resolved: Resolved, answer: Answer | Proposal) -> Verdict:
         misplaced_ranks(layout),
         exceeded_limits(layout),
         neighbourhood.violations(),
+        changed_devices(layout, roster.tasks),
     )
     violations = list(islice(broken, MAX_VIOLATIONS))
     # What remains and what the answer is worth mean little while the placement itself is wrong.

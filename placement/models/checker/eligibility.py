@@ -75,7 +75,7 @@ def ineligible_tasks(layout: Layout, eligibility: Eligibility) -> Iterator[Viola
     for role, start, end in zip(first_positions(class_of_role), [0, *ends], ends, strict=False):
         tasks = order[start:end]
         for rule, problem, refused in eligibility.refusals(layout.roles[role], layout.host_of_task[tasks]):
-            for task in tasks[refused].tolist():
+            for task in tasks[refused & ~layout.is_held[tasks]].tolist():
                 yield layout.task_violation(rule, task, problem)
     yield from _mixed_models(layout)
 
@@ -84,8 +84,10 @@ def _mixed_models(layout: Layout) -> Iterator[Violation]:
     if not layout.model_of_host.any():
         return
     on_gpus = layout.gpu_of_task[: layout.new_tasks].nonzero()[0]
-    jobs, _, _ = pairs(layout.job_of_task[on_gpus], layout.model_of_host[layout.host_of_task[on_gpus]])
-    models = np.bincount(jobs)
-    for job in where(models > 1):
+    jobs, _, pair = pairs(layout.job_of_task[on_gpus], layout.model_of_host[layout.host_of_task[on_gpus]])
+    models, held = np.bincount(jobs), layout.is_held[on_gpus]
+    # Held tasks may mix models already. The others then take one of those.
+    kept, taken = (np.bincount(jobs, np.bincount(pair, tasks) > 0) for tasks in (held, ~held))
+    for job in where((taken > 1) | (models > np.maximum(kept, 1))):
         if not layout.gangs[layout.gang_of_job[job]].mix_gpu_models:
             yield layout.violation("mix_gpu_models", job, f"its tasks use {models[job]} GPU models")

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from placement.models.answer import Violation
-from placement.models.checker.arrays import Array, blocks, distinct, integers, pairs
+from placement.models.checker.arrays import Array, blocks, distinct, integers, pairs, where
 from placement.models.grouping import number_equals
-from placement.models.resolved import GPU, Resolved
+from placement.models.resolved import GPU, LOST, Resolved
 from placement.models.wording import show
 
 
@@ -21,6 +21,7 @@ class Cells(NamedTuple):
     tasks: Array
     runs: Array
     """How many separate runs the ranks form there, read as a circle."""
+    of_task: Array
 
 
 class Visits(NamedTuple):
@@ -71,6 +72,22 @@ class Layout:
         """By level, then host."""
 
     @cached_property
+    def held_on(self) -> Array:
+        """By task of the jobs that start: the node on which it runs already, or `LOST`."""
+        nodes = np.full(self.new_tasks, LOST)
+        if any(gang.holds for gang in self.gangs):
+            for group in where(self.job_of_group < self.new_jobs):
+                role = self.roles[self.role_of_group[group]]
+                nodes[self.first_task[group] :][: role.count] = role.held_nodes()
+        return nodes
+
+    @cached_property
+    def is_held(self) -> Array:
+        """By task of the jobs that start. The load has its resources already, and no rule judges its place."""
+        held: Array = self.held_on != LOST
+        return held
+
+    @cached_property
     def model_of_host(self) -> Array:
         """Equal numbers for equal GPU models."""
         return integers(number_equals(map(self.resolved.fleet.models.__getitem__, self.hosts)))
@@ -85,7 +102,7 @@ class Layout:
             domain = domain_of_host[self.host_of_task]
             group, cell_domain, cell = pairs(self.group_of_task, domain)
             entries = np.bincount(cell[domain != domain[previous]], minlength=len(group))
-            found.append(Cells(group, cell_domain, np.bincount(cell), np.maximum(entries, 1)))
+            found.append(Cells(group, cell_domain, np.bincount(cell), np.maximum(entries, 1), cell))
         return found
 
     @cached_property

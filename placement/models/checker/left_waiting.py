@@ -23,7 +23,7 @@ def gangs_said_not_to_fit(resolved: Resolved, roster: Roster) -> dict[int, list[
     jobs_of: dict[int, list[int]] = {}
     for index, reason in roster.reasons.items():
         gang = resolved.gang_of[index]
-        if reason not in _MAY_FIT and len(resolved.gangs[gang].roles) == 1:
+        if reason not in _MAY_FIT and len(resolved.gangs[gang].roles) == 1 and not resolved.gangs[gang].holds:
             jobs_of.setdefault(gang, []).append(index)
     return jobs_of
 

@@ -2,15 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
 
 import numpy as np
 
 from placement.models.answer import Violation
-from placement.models.checker.arrays import Array
+from placement.models.checker.arrays import Array, where
 from placement.models.checker.layout import Layout
-from placement.models.neighbours import has_neighbour_rules, nodes_with_strangers
-from placement.models.resolved import Gang, Resolved
+from placement.models.neighbours import has_neighbour_rules, nodes_with_strangers, shared_groups
+from placement.models.resolved import LOST, Gang, Resolved
 from placement.models.wording import show
 
 _STRANGER = -1
@@ -28,16 +27,18 @@ class Neighbourhood:
         self._everyone: dict[int, _Holders] = {}
         self._exclusive: dict[int, _Holders] = {}
         self._groups: dict[tuple[str, str], _Holders] = defaultdict(dict)
+        self._shared: set[tuple[str, str, int]] = set()
         if not has_neighbour_rules(resolved.gangs):
             return
         for level in {gang.neighbours.exclusive for gang in resolved.gangs}:
             if level is not None:
                 self._everyone[level], self._exclusive[level] = {}, {}
                 self._enter(self._everyone[level], level, _STRANGER, nodes_with_strangers(resolved.fleet))
-        tasks = zip(layout.job_of_task.tolist(), layout.node_of_task.tolist(), strict=True)
-        for job, node in islice(tasks, layout.new_tasks):
-            self._started.setdefault(layout.jobs[job], []).append(node)
-        self._enter_jobs(resolved, resolved.load.nodes | self._started)
+        for task in where(~layout.is_held):
+            self._started.setdefault(layout.jobs[layout.job_of_task[task]], []).append(layout.node_of_task.item(task))
+        for nodes_of in (resolved.load.nodes, resolved.load.damaged, self._started):
+            self._enter_jobs(resolved, nodes_of)
+        self._shared = set(shared_groups(resolved.gangs, resolved.gang_of))
 
     def violations(self) -> Iterator[Violation]:
         """By the jobs that start. Two running jobs are never judged against each other."""
@@ -52,6 +53,15 @@ class Neighbourhood:
                     who = "load that is `used`" if other == _STRANGER else f"job {show(jobs[other].name)}"
                     how = "is not in one {} with" if rule == "together" else "shares a {} with"
                     yield Violation(rule, jobs[index].name, f"it {how.format(fleet.levels[level])} {who}")
+            gang = resolved.gangs[resolved.gang_of[index]]
+            group = gang.neighbours.together
+            if (
+                gang.holds
+                and group
+                and ("together", *group) in self._shared
+                and (gang.within is None or gang.within < group[1])
+            ):
+                yield Violation("together", jobs[index].name, f"its held tasks are not in one {fleet.levels[group[1]]}")
 
     def open_to(self, gang: Gang, hosts: Array) -> Array:
         """Which of these hosts one more job of the gang could use."""
@@ -83,5 +93,5 @@ class Neighbourhood:
 
     def _enter(self, holders: _Holders, level: int, job: int, nodes: Sequence[int]) -> None:
         domain_of = self._layout.resolved.fleet.domains[level]
-        for domain in {domain_of[node] for node in nodes}:
+        for domain in {domain_of[node] for node in nodes if node != LOST}:
             holders.setdefault(domain, []).append(job)

@@ -19,8 +19,9 @@ def exceeded_limits(layout: Layout) -> Iterator[Violation]:
         return
     nodes, ends = layout.node_of_task.tolist(), np.bincount(layout.job_of_task).cumsum().tolist()
     started = zip(layout.jobs[: layout.new_jobs], [0, *ends], ends, strict=False)
-    before = limited_usage(resolved, resolved.load.nodes.items())
-    after = before + limited_usage(resolved, ((job, nodes[first:end]) for job, first, end in started))
+    running = resolved.load.nodes | resolved.load.damaged
+    before = limited_usage(resolved, running.items())
+    after = limited_usage(resolved, (running | {job: nodes[first:end] for job, first, end in started}).items())
     for (queue, key), taken in after.items():
         if taken > max(limit := shares[queue].limit[key], before[queue, key]):
             name = show(shares[queue].name)

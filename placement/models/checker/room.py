@@ -25,6 +25,8 @@ class Room:
     def __init__(self, layout: Layout, tasks: list[AnyTask], devices_required: bool) -> None:
         self._layout = layout
         self._named = [task.gpus for task in tasks]
+        for task in where(layout.is_held):
+            self._named[task] = []
         self._devices_required = devices_required
         self._host_of_task = layout.host_of_task[: layout.new_tasks]
         fleet, load = layout.resolved.fleet, layout.resolved.load
@@ -65,7 +67,7 @@ class Room:
     def _asked(self, name: str) -> Array:
         layout = self._layout
         of_role = integers([role.amounts.get(name, 0) for role in layout.roles])
-        asked: Array = of_role[layout.role_of_task[: layout.new_tasks]]
+        asked: Array = of_role[layout.role_of_task[: layout.new_tasks]] * ~layout.is_held
         return asked
 
     def _over_capacity(self, name: str, host: int) -> Violation:
@@ -81,7 +83,7 @@ class Room:
 
     def _take_devices(self) -> Iterator[Violation]:
         layout = self._layout
-        amount = layout.gpu_of_task[: layout.new_tasks]
+        amount = layout.gpu_of_task[: layout.new_tasks] * ~layout.is_held
         listed = integers(map(len, self._named))
         unnamed = (listed == 0) & (amount > 0) & (not self._devices_required)
         for task in where((listed != device_count(amount)) & ~unnamed):

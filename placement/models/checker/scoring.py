@@ -5,6 +5,7 @@ from itertools import chain
 from placement.models.answer import Score
 from placement.models.checker.layout import Layout
 from placement.models.fairness import fair_value, full_goodputs
+from placement.models.resolved import LOST
 
 
 def score_of(layout: Layout, step_s: dict[int, float]) -> Score:
@@ -23,10 +24,10 @@ def score_of(layout: Layout, step_s: dict[int, float]) -> Score:
         goodputs[index] = job.weight * resolved.gangs[gang].gpus * ratio
 
     waited = cost = fairness = None
-    if any(job.waited_s for job in jobs if not job.running):
+    if any(job.waited_s for index, job in enumerate(jobs) if index not in running):
         waited = sum([sizes[gang_of[index]] * jobs[index].waited_s for index in started], 0.0)
     if resolved.request.options.objective == "cost":
-        hosting = set(chain(layout.node_of_task.tolist(), *running.values()))
+        hosting = set(chain(layout.node_of_task.tolist(), *running.values(), *resolved.load.damaged.values())) - {LOST}
         cost = sum([resolved.fleet.entries[node].cost_per_hour for node in hosting], 0.0)
     if resolved.request.options.objective == "fairness":
         full = full_goodputs(resolved)

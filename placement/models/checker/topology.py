@@ -5,13 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from placement.models.answer import Violation
-from placement.models.checker.arrays import integers, where
+from placement.models.checker.arrays import integers, pairs, where
 from placement.models.checker.layout import Layout
 from placement.models.wording import show
 
 
 def misplaced_ranks(layout: Layout) -> Iterator[Violation]:
     """Breaches of `within`, a binding `prefer`, `segments`, `max_per` and contiguous ranks by the jobs that start."""
+    for task in where(layout.is_held & (layout.held_on != layout.node_of_task[: layout.new_tasks])):
+        node = layout.resolved.fleet.names[layout.held_on[task]]
+        yield layout.task_violation("held", task, f"runs on {show(node)}, and must stay there")
     yield from _too_spread(layout)
     yield from _split_segments(layout)
     yield from _too_crowded(layout)
@@ -39,8 +42,9 @@ def _split_segments(layout: Layout) -> Iterator[Violation]:
         tasks = np.arange(layout.new_tasks)
         size, level = rules[layout.role_of_task[tasks]].T
         leader = tasks - (tasks - layout.first_task[layout.group_of_task[tasks]]) % size
-        hosts, domains = layout.host_of_task, layout.domain_of_host
-        for task in where(domains[level, hosts[tasks]] != domains[level, hosts[leader]]):
+        domain = layout.domain_of_host[level, layout.host_of_task[tasks]]
+        held_in = np.bincount(pairs(leader[layout.is_held], domain[layout.is_held])[0], minlength=len(tasks))
+        for task in where((domain != domain[leader]) & (held_in[leader] < 2)):
             problem = f"is not in the {layout.resolved.fleet.levels[level[task]]} of its segment of {size[task]}"
             yield layout.task_violation("segments", task, problem)
 
@@ -50,7 +54,8 @@ def _too_crowded(layout: Layout) -> Iterator[Violation]:
         cells, name = layout.cells[level], layout.resolved.fleet.levels[level]
         most = integers([role.max_per.get(level, role.count) for role in layout.roles])
         role, job = layout.role_of_group[cells.group], layout.job_of_group[cells.group]
-        for cell in where((cells.tasks > most[role]) & (job < layout.new_jobs)):
+        arrivals = np.bincount(cells.of_task[: layout.new_tasks][~layout.is_held], minlength=len(job))
+        for cell in where((cells.tasks > most[role]) & (arrivals > 0)):
             message = (
                 f"{cells.tasks[cell]} tasks of role {show(layout.roles[role[cell]].name)} share one {name}, "
                 f"which may hold {most[role[cell]]}"
@@ -63,6 +68,7 @@ def _scattered(layout: Layout) -> Iterator[Violation]:
         return
     for name, cells in zip(layout.resolved.fleet.levels, layout.cells, strict=True):
         for group in dict.fromkeys(cells.group[cells.runs > 1].tolist()):
-            if (job := layout.job_of_group[group]) < layout.new_jobs:
+            job = layout.job_of_group[group]
+            if job < layout.new_jobs and not layout.gangs[layout.gang_of_job[job]].holds:
                 role = layout.roles[layout.role_of_group[group]].name
                 yield layout.violation("contiguous", job, f"the ranks of role {show(role)} leave a {name} and return")

@@ -76,7 +76,8 @@ def ideal_goodput(problem: Problem, waiting: Ints) -> Floats:
     pattern = jobs.profile_pattern[profile]
     sends = np.where(pattern == PARAMETER_SERVER, 2, (1 + (pattern == RING)) * (devices - 1) / devices)
     inside_s = sends * jobs.profile_bytes[profile] * problem.tree.gpu_s_per_byte
-    speeds = jobs.profile_speed[profile][:, np.unique(problem.nodes.node_model[problem.nodes.capacity[:, GPUS] > 0])]
+    hosts = (problem.nodes.capacity[:, GPUS] > 0) | problem.room.hosting
+    speeds = jobs.profile_speed[profile][:, np.unique(problem.nodes.node_model[hosts])]
     goodput[trains] /= 1 / speeds.max(axis=1, initial=1e-300) + inside_s / jobs.profile_compute_s[profile]
     return goodput
 

@@ -10,7 +10,7 @@ from placement.problem.assignment import NONE
 from placement.problem.shapes import UNLIMITED
 from placement.solvers.kernel.basics import random_below, sort_by, uniform
 from placement.solvers.kernel.compiling import kernel, leaf
-from placement.solvers.kernel.devices import is_eligible, slots
+from placement.solvers.kernel.devices import is_eligible, most_in, slots
 from placement.solvers.kernel.marking import is_barred
 from placement.solvers.kernel.packing import packing_loss
 from placement.solvers.kernel.state import State
@@ -38,8 +38,8 @@ def _squash(value: float) -> float:
 
 
 @leaf
-def _allowed(s: State, part: int, level: int, room: int) -> int:
-    room, unit = min(room, s.part_most[part, level]), s.part_unit[part, level]
+def _allowed(s: State, part: int, domain: int, level: int, room: int) -> int:
+    room, unit = min(room, most_in(s, part, domain, level)), s.part_unit[part, level]
     return room if unit == 1 else int(room - room % unit)
 
 
@@ -57,12 +57,12 @@ def _count_node(s: State, part: int, node: int, idle: int) -> int:
         room = slots(s, part, node, need + s.outlook)
         if s.scatter and room > 0:
             room = random_below(s, min(room, need) + 1)
-        count.room = room = _allowed(s, part, s.node_level, room)
+        count.room = room = _allowed(s, part, node, s.node_level, room)
         if room > 0:
             count.price = s.node_cost[node] * s.cost_scale / room if s.thrifty and not s.node_paid[node] else 0.0
             noise = s.noise * uniform(s) if s.noise > 0 else 0.0
             count.misfit = _squash(packing_loss(s, node, part, min(room, need)) + noise)
-        if s.node_idle[node] and s.noise == 0 and not s.scatter:
+        if s.node_idle[node] and s.noise == 0 and not s.scatter and s.part_crowd[part] == NONE:
             idle = node
     if count.room >= need:
         count.spot, count.spot_price, count.spot_misfit = node, count.price * need, count.misfit
@@ -100,7 +100,7 @@ def _count_above(s: State, part: int, vertex: int) -> None:
     if vertex > s.root:
         return
     level = s.domain_level[vertex]
-    count.room = room = _allowed(s, part, level, room)
+    count.room = room = _allowed(s, part, vertex, level, room)
     settled = count.spot != NONE and count.spot_price <= count.price * need + _SAME_PRICE
     if room < need or level < s.part_within[part] or settled:
         return

@@ -72,6 +72,21 @@ def _change_share(s: State, node: int, device: int, change: int) -> None:
     s.node_remainders[node] += s.remainder_value[after] - s.remainder_value[before] + opened * s.remainder_value[WHOLE]
 
 
+@leaf
+def _change_crowd(s: State, part: int, node: int, change: int) -> None:
+    if s.part_crowd[part] != NONE:
+        for level in range(s.node_level + 1):
+            s.crowd[s.part_crowd[part], s.domain_of[node, level]] += change
+
+
+@leaf
+def most_in(s: State, part: int, domain: int, level: int) -> int:
+    """What `max_per` leaves the part in a domain, beside the other runs of its group."""
+    if s.part_crowd[part] == NONE:
+        return int(s.part_most[part, level])
+    return int(max(s.part_most[part, level] - s.crowd[s.part_crowd[part], domain], 0))
+
+
 @kernel
 def take(s: State, part: int, task: int) -> None:
     """Takes the resources for a task whose node and device are set."""
@@ -80,6 +95,7 @@ def take(s: State, part: int, task: int) -> None:
         s.free[node, resource] -= s.part_demand[part, resource]
     if s.part_share[part] > 0:
         _change_share(s, node, s.task_device[task], -s.part_share[part])
+    _change_crowd(s, part, node, 1)
     link(s.node_head, s.task_next, s.task_previous, node, task)
 
 
@@ -90,4 +106,5 @@ def release(s: State, part: int, task: int) -> None:
         s.free[node, resource] += s.part_demand[part, resource]
     if s.part_share[part] > 0:
         _change_share(s, node, s.task_device[task], s.part_share[part])
+    _change_crowd(s, part, node, -1)
     unlink(s.node_head, s.task_next, s.task_previous, node, task)

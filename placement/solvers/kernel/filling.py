@@ -17,6 +17,8 @@ def open_everything(s: State, thrifty: bool) -> None:
     for vertex in range(len(s.holder)):
         s.view_child[vertex], s.view_sibling[vertex] = s.first_child[vertex], s.next_sibling[vertex]
         s.version[vertex] = s.clock
+    for domain in range(len(s.parent)):
+        s.vertex_move[domain] = s.move
     s.thrifty, s.outlook, s.noise, s.scatter = thrifty, UNLIMITED if thrifty else 0, 0.0, False
 
 

@@ -14,9 +14,11 @@ from placement.solvers.kernel.state import State
 def _barring_marker(s: State, part: int, node: int) -> int:
     for tie in range(s.ties_start[s.part_ties[part]], s.ties_start[s.part_ties[part] + 1]):
         marker, stance = s.tie_marker[tie], s.tie_stance[tie]
-        cell = s.marker_offset[marker] + s.domain_of[node, s.marker_level[marker]]
+        domain = s.domain_of[node, s.marker_level[marker]]
+        cell = s.marker_offset[marker] + domain
+        own = s.crowd[s.part_kept[part], domain] if stance == OWNER and s.part_kept[part] != NONE else 0
         if (
-            s.marks[cell, OWNER] > 0
+            s.marks[cell, OWNER] > own
             or (stance == OWNER and s.marks[cell, GUEST] > 0)
             or s.marks[marker, COMPANION] > s.marks[cell, COMPANION]
         ):

@@ -7,6 +7,7 @@ from placement.solvers.kernel.budgets import affords, spend
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.counting import cached, choose_children, even_out, recount
 from placement.solvers.kernel.devices import best_device, release, settle_device, take
+from placement.solvers.kernel.holding import arrange
 from placement.solvers.kernel.marking import is_barred, mark
 from placement.solvers.kernel.packing import node_changed
 from placement.solvers.kernel.pricing import inside_s, value_of
@@ -69,6 +70,8 @@ def put(s: State, job: int, shape: int) -> bool:
     """Starts a job on the nodes and devices that its tasks already name, if they have room."""
     if not affords(s, shape):
         return False
+    if s.form_holds[s.shape_form[shape]]:
+        arrange(s, job, shape)
     for role in range(s.shape_roles[shape], s.shape_roles[shape + 1]):
         if not _take_role(s, job, role):
             for taken in range(s.shape_roles[shape], role):
@@ -120,7 +123,7 @@ def _descend(s: State, job: int, role: int, spot: int) -> None:
 
 @kernel
 def _place_roles(s: State, job: int, shape: int, domain: int) -> bool:
-    """Places the roles inside a domain one after another, each as near to the first as it fits."""
+    """Places the roles inside a domain one after another, each as near to its held ranks, or the first, as it fits."""
     first, roles = s.shape_roles[shape], s.shape_roles[shape + 1] - s.shape_roles[shape]
     shift = random_below(s, roles) if s.scatter else 0
     for lead in range(shift, shift + min(roles, _ROLE_ORDERS)):
@@ -128,7 +131,11 @@ def _place_roles(s: State, job: int, shape: int, domain: int) -> bool:
         while placed < roles:
             role = first + (lead + placed) % roles
             part, near = s.role_part[role], domain
-            if placed > 0 and not (s.thrifty or s.scatter):
+            if s.role_before[role] != NONE and not (s.thrifty or s.scatter):
+                near = s.role_after[role] if chance(s, s.noise) else s.role_before[role]
+                while s.vertex_move[near] != s.vertex_move[s.root]:  # out of view
+                    near = s.parent[near]
+            elif placed > 0 and not (s.thrifty or s.scatter):
                 near = s.task_node[s.task_start[job] + s.role_offset[first + lead % roles]]
             while recount(s, part, near) < s.part_count[part] and near != domain:
                 near = s.parent[near]
@@ -186,6 +193,13 @@ def place_shape(s: State, job: int, shape: int) -> bool:
     spot = cached(s, part, s.root).spot
     if spot == NONE:
         return False
+    if s.form_holds[s.shape_form[shape]]:
+        # Held ranks have settled the `within` domain. The runs are taken again once their ranks are in order.
+        if not _place_roles(s, job, shape, s.root):
+            return False
+        for placed in range(role, s.shape_roles[shape + 1]):
+            _release_role(s, job, placed)
+        return put(s, job, shape)
     if s.shape_roles[shape + 1] == role + 1:
         _descend(s, job, role, spot)
     else:

@@ -40,12 +40,11 @@ def inside_s(s: State, job: int) -> float:
 
 @kernel
 def _slowest_speed(s: State, job: int) -> float:
-    shape, slowest = s.job_shape[job], 1e300
-    for role in range(s.shape_roles[shape], s.shape_roles[shape + 1]):
-        part = s.role_part[role]
-        first = s.task_start[job] + s.role_offset[role]
-        if s.part_devices[part] > 0:
-            for task in range(first, first + s.part_count[part]):
+    form, end, slowest = s.job_form[job], s.task_start[job], 1e300
+    for group in range(s.form_groups[form], s.form_groups[form + 1]):
+        first, end = end, end + s.group_count[group]
+        if s.group_devices[group] > 0:
+            for task in range(first, end):
                 slowest = min(slowest, s.profile_speed[s.job_profile[job], s.node_model[s.task_node[task]]])
     return slowest
 

@@ -7,7 +7,7 @@ parameter servers spread among their workers.
 from placement.problem.assignment import NONE
 from placement.solvers.kernel.basics import chance, random_below, sort_by
 from placement.solvers.kernel.compiling import kernel, leaf
-from placement.solvers.kernel.devices import is_eligible, slots
+from placement.solvers.kernel.devices import is_eligible, most_in, slots
 from placement.solvers.kernel.placing import put
 from placement.solvers.kernel.ruining import random_task_on, touch
 from placement.solvers.kernel.state import State
@@ -35,8 +35,9 @@ def _may_shift(s: State, job: int, role: int, task: int, target: int) -> bool:
             continue
         if level <= s.part_within[part] or s.part_unit[part, level] > 1:
             return False
-        room = s.part_most[part, level]
-        for other in range(first, first + s.part_count[part] if room < s.part_count[part] else first):
+        room = most_in(s, part, domain, level)
+        uncounted = room < s.part_count[part] and s.part_crowd[part] == NONE
+        for other in range(first, first + s.part_count[part] if uncounted else first):
             room -= s.domain_of[s.task_node[other], level] == domain
             s.work += 1
         if room == 0:
@@ -68,7 +69,7 @@ def shift_task(s: State, job: int) -> bool:
     """Tries the move on a placed job. If it fails, the touched jobs may be left lifted."""
     task = s.task_start[job] + random_below(s, s.form_tasks[s.job_form[job]])
     role, source, target = _role_of(s, job, task), s.task_node[task], _draw_target(s, job)
-    if target == source or not _may_shift(s, job, role, task, target):
+    if role == NONE or target == source or not _may_shift(s, job, role, task, target):
         return False
     other = NONE
     if slots(s, s.role_part[role], target, 1) == 0:

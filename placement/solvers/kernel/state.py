@@ -200,6 +200,7 @@ def create_state(problem: Problem, room: Room, prices: Prices) -> State:
         values.update((name, value) for name, value in vars(source).items() if not isinstance(value, list))
     for changing in (room, prices, problem.start, problem.budgets):
         values.update((name, array.copy()) for name, array in vars(changing).items())
+    values["crowd"] = problem.shapes.crowd.copy()
     values.update(_ledger(problem), **_links(problem), **_view(problem, grouping), **_search(problem))
     marks = values["marks"] = np.zeros((problem.markers.cell_count, COMPANION + 1), np.int32)
     np.add.at(marks, (room.marked[:, 0], room.marked[:, 1]), 1)

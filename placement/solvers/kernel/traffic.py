@@ -25,11 +25,9 @@ def bytes_sent(s: State, job: int, devices: int, workers: int, servers: int, run
 @kernel
 def tally(s: State, job: int, level: int) -> int:
     """Lists in `reached` the level's domains that a placed job spans, for `collect`, and returns how many."""
-    shape, reached = s.job_shape[job], 0
-    for role in range(s.shape_roles[shape], s.shape_roles[shape + 1]):
-        part = s.role_part[role]
-        first = s.task_start[job] + s.role_offset[role]
-        end = first + s.part_count[part]
+    form, end, reached = s.job_form[job], s.task_start[job], 0
+    for group in range(s.form_groups[form], s.form_groups[form + 1]):
+        first, end = end, end + s.group_count[group]
         previous = s.domain_of[s.task_node[end - 1], level]  # ranks are read as a circle
         for task in range(first, end):
             domain = s.domain_of[s.task_node[task], level]
@@ -37,9 +35,9 @@ def tally(s: State, job: int, level: int) -> int:
                 s.reached[reached] = domain
                 reached += 1
             s.below[domain, _TASKS] += 1
-            s.below[domain, _DEVICES] += s.part_devices[part]
-            s.below[domain, _WORKERS] += s.part_devices[part] > 0
-            s.below[domain, _SERVERS] += s.part_serves[part]
+            s.below[domain, _DEVICES] += s.group_devices[group]
+            s.below[domain, _WORKERS] += s.group_devices[group] > 0
+            s.below[domain, _SERVERS] += s.group_serves[group]
             s.below[domain, _ROLE_RUNS] += domain != previous
             previous = domain
         for index in range(reached):

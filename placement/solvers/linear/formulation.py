@@ -36,6 +36,8 @@ class Formulation:
             for counts in candidate.counts:
                 rules.segments(program, problem, counts)
                 rules.max_per(program, problem, counts)
+            for choice in candidate.choices if problem.holds_ranks else ():
+                rules.max_per_beside_held(program, problem, choice)
         rules.budgets(program, scope, self.candidates)
         neighbours(program, problem, self.candidates, allowance)
         rules.equal_jobs_in_order(program, problem, self.candidates)

@@ -4,8 +4,10 @@ import math
 from collections import defaultdict
 
 from placement.problem import Problem
+from placement.problem.assignment import NONE
 from placement.problem.nodes import GPUS
-from placement.solvers.linear.choices import Candidate, Counts
+from placement.problem.shapes import UNLIMITED
+from placement.solvers.linear.choices import Candidate, Choice, Counts
 from placement.solvers.linear.devices import SharedDevices
 from placement.solvers.linear.rows import Program
 from placement.solvers.linear.scope import Allowance, Scope
@@ -43,6 +45,19 @@ def max_per(program: Program, problem: Problem, counts: Counts) -> None:
         if most[level] < min(most[level - 1], tasks):
             for variables in counts.by_domain(problem, level).values():
                 program.row("max_per", dict.fromkeys(variables, 1), upper=most[level] // counts.unit)
+
+
+def max_per_beside_held(program: Program, problem: Problem, choice: Choice) -> None:
+    """The runs of one role share what its held ranks leave of each limit."""
+    shapes = problem.shapes
+    tasks: dict[tuple[int, int, int], dict[int, int]] = defaultdict(dict)
+    for counts in choice.roles:
+        if (row := shapes.part_crowd.item(counts.part)) != NONE:
+            for level, most in enumerate(shapes.part_most[counts.part].tolist()):
+                for domain, variables in counts.by_domain(problem, level).items() if most < UNLIMITED else ():
+                    tasks[row, domain, most] |= dict.fromkeys(variables, counts.unit)
+    for (row, domain, most), terms in tasks.items():
+        program.row("max_per", terms, upper=max(most - shapes.crowd.item(row, domain), 0))
 
 
 def capacity(

@@ -64,6 +64,9 @@ class Scope:
             left = self.board.state.device_free[stretches(self.problem.nodes.device_start[self.nodes], gpus)]
             on_shared = np.diff(starts(left % WHOLE // share)[starts(gpus)])
             tasks = np.minimum(tasks, on_shared + free[:, GPUS] * (WHOLE // share))
+        if (row := shapes.part_crowd[part]) != NONE:
+            left = shapes.part_most[part] - shapes.crowd[row, tree.domain_of[self.nodes]]
+            tasks = np.minimum(tasks, left.min(axis=1).clip(0))
         tasks *= shapes.allowed(shapes.part_eligible[part], tree.node_count)[self.nodes]
         if self.problem.markers.marking:
             tasks *= self.board.bars(part)[self.nodes] == NONE

@@ -11,6 +11,7 @@ from placement.problem import Problem
 from placement.problem.assignment import NONE
 from placement.solvers.kernel.pricing import ALWAYS_BUSY
 from placement.solvers.linear.choices import Candidate
+from placement.solvers.linear.rings import count_runs
 from placement.solvers.linear.rows import Program
 from placement.solvers.linear.scope import Allowance, Scope
 
@@ -64,6 +65,8 @@ def add_sender(program: Program, scope: Scope, candidate: Candidate, allowance: 
     if profile.bytes_per_step and shapes.form_tasks[form] > 1:
         for link, tallies in _tallies(problem, candidate, allowance):
             sent = _states(program, candidate, profile.pattern, tallies, whole, allowance)
+            if sent and profile.pattern == "ring" and shapes.form_holds[form]:
+                sent = count_runs(program, problem, candidate, link, sent, allowance)
             once_s = profile.bytes_per_step * problem.tree.link_s_per_byte.item(link)
             if alone_s := {state: times * once_s for state, times in sent.items() if times}:
                 flows.append(Flow(link, alone_s, scope.board.state.link_busy.item(link) / ALWAYS_BUSY))
@@ -72,12 +75,24 @@ def add_sender(program: Program, scope: Scope, candidate: Candidate, allowance: 
     return Sender(job, inside_s, {variable: profile.compute_s / speed for speed, variable in speeds.items()}, flows)
 
 
+def _held_tasks(problem: Problem, candidate: Candidate) -> list[tuple[int, Members]]:
+    """The node of each, and what it counts as."""
+    shapes, form = problem.shapes, problem.jobs.job_form.item(candidate.job)
+    return [
+        (node, (gpus := shapes.group_devices.item(group), int(gpus > 0), int(shapes.group_serves[group])))
+        for group in (shapes.groups(form) if shapes.form_holds[form] else ())
+        for node in shapes.held(group).tolist()
+        if node != NONE
+    ]
+
+
 def _tallies(
     problem: Problem, candidate: Candidate, allowance: Allowance
 ) -> Iterator[tuple[int, list[dict[int, int]]]]:
     """For each limited uplink that the job may cross: the sums that count its GPUs, workers and servers below it."""
     shapes, tree = problem.shapes, problem.tree
     variables = sum(len(counts.nodes) for counts in candidate.counts)
+    held = _held_tasks(problem, candidate)
     for level in range(shapes.form_within[problem.jobs.job_form[candidate.job]] + 1, tree.node_level + 1):
         allowance.claim(2 * variables)
         below: dict[int, list[dict[int, int]]] = defaultdict(lambda: [{}, {}, {}])
@@ -87,6 +102,10 @@ def _tallies(
             for domain, inside in counts.by_domain(problem, level).items():
                 for tally, each in zip(below[domain], members, strict=True):
                     tally.update(dict.fromkeys(inside if each else (), each * counts.unit))
+        for node, members in held:
+            for tally, each in zip(below[tree.domain_of.item(node, level)], members, strict=True):
+                if each:
+                    tally[candidate.started] = tally.get(candidate.started, 0) + each
         if len(below) > 1:
             yield from ((link, tallies) for link, tallies in below.items() if tree.link_s_per_byte[link] > 0)
 
@@ -149,6 +168,8 @@ def _slowest_model(program: Program, problem: Problem, candidate: Candidate, all
             speeds = speed_of[problem.nodes.node_model[counts.nodes]].tolist()
             for speed, variable in zip(speeds, counts.variables, strict=True):
                 workers[speed][variable] = counts.unit
+    if hosts := [node for node, members in _held_tasks(problem, candidate) if members[_WORKERS]]:
+        workers[speed_of[problem.nodes.node_model[hosts]].min().item()][candidate.started] = 1
     if len(workers) == 1:
         return dict.fromkeys(workers, candidate.started)
 

@@ -1,0 +1,69 @@
+"""Splits a gang into the runs of ranks that are to be placed. Without held ranks, each role is one run."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from placement.models.resolved import LOST, Gang, RoleNeeds
+from placement.problem.assignment import NONE
+from placement.problem.tree import Tree
+
+
+class Run(NamedTuple):
+    """Consecutive ranks of one role that obey the same rules."""
+
+    needs: RoleNeeds
+    offset: int
+    """Where it begins among its job's tasks."""
+    nodes: range
+    """Those in every domain that held ranks tie it to."""
+    before: int = NONE
+    after: int = NONE
+    """The nodes of its role's nearest held ranks, read as a circle."""
+
+
+def runs_of(gang: Gang, tree: Tree) -> list[Run]:
+    runs: list[Run] = []
+    offset, home = 0, range(tree.node_count)
+    if gang.holds and gang.within is not None:
+        home = _domain(tree, gang.within, max(node for role in gang.roles for node in role.held))
+    for role in gang.roles:
+        if gang.holds and max(role.held, default=LOST) != LOST:
+            runs += _open_runs(role, offset, home, tree)
+        else:
+            runs.append(Run(role, offset, home))
+        offset += role.count
+    return runs
+
+
+def _domain(tree: Tree, fleet_level: int, fleet_node: int) -> range:
+    domain = tree.domain_of[tree.position[fleet_node], fleet_level + 1]
+    return range(tree.domain_first[domain], tree.domain_end[domain])
+
+
+def _open_runs(role: RoleNeeds, offset: int, home: range, tree: Tree) -> Iterator[Run]:
+    held = role.held_nodes()
+    # By rank: the nodes left to it, and how many of its segments, from the largest, have a held rank.
+    rules = [(home, 0)] * role.count
+    for depth, (size, level) in enumerate(role.segments, start=1):
+        for first in range(0, min(role.count, len(role.held)), size):
+            if domains := {_domain(tree, level, node) for node in held[first : first + size] if node != LOST}:
+                nodes = rules[first][0]
+                # A segment that is split already asks nothing more.
+                if len(domains) == 1:
+                    (domain,) = domains
+                    nodes = range(max(nodes.start, domain.start), min(nodes.stop, domain.stop))
+                rules[first : first + size] = [(nodes, depth)] * size
+
+    ranks = [rank for rank, node in enumerate(held) if node != LOST]
+    passed = 0
+    for (is_open, (nodes, depth)), run in groupby(range(role.count), lambda rank: (held[rank] == LOST, rules[rank])):
+        first, *rest = run
+        if not is_open:
+            passed += 1 + len(rest)
+            continue
+        needs = replace(role, count=1 + len(rest), segments=role.segments[depth:])
+        before, after = (tree.position.item(held[ranks[at % len(ranks)]]) for at in (passed - 1, passed))
+        yield Run(needs, offset + first, nodes, before, after)
