@@ -9,7 +9,7 @@ import placement
 from tests.cli.running import run
 from tests.support.cases import assert_expected, load_cases
 
-_ANSWERED = [case for case in load_cases("live") if case.name == "replace-lost-ranks"]
+_ANSWERED = [case for case in load_cases("live") if case.name in ("replace-lost-ranks", "no-starvation")]
 core_cases = pytest.mark.parametrize("case", load_cases("core") + _ANSWERED, ids=str)
 live_cases = pytest.mark.parametrize("case", [case for case in load_cases("live") if case not in _ANSWERED], ids=str)
 

@@ -31,6 +31,7 @@ def export(
     from placement.solvers.budget import Budget
     from placement.solvers.linear import exporting, files
     from placement.solvers.portfolio import SOLVERS
+    from placement.solvers.reserving import solve_in_turn
     from placement.solvers.run import Run
 
     lines = {".mps": files.mps_lines, ".lp": files.lp_lines}.get(output.suffix.lower())
@@ -41,7 +42,9 @@ def export(
     run, options = Run(compile_problem(resolved)), resolved.request.options
     number = exporting.term_named(run, term)
     moves = math.inf if options.max_iterations is None else options.max_iterations
-    SOLVERS[options.solver](run, Budget(time.monotonic() + options.time_limit_s, moves))
+    reserved = solve_in_turn(run, SOLVERS[options.solver], Budget(time.monotonic() + options.time_limit_s, moves))
     refuse_if_needed(resolved, exporting.left_waiting(run))
+    if reserved and number > run.problem.jobs.job_tier[reserved.hold.job]:
+        run = reserved.below
     text = lines(exporting.flat_program(run, number), exporting.legend(run, number))
     write_bytes("".join(f"{line}\n" for line in text).encode("ascii"), output)

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from placement.cli.hostlist import compress
 from placement.cli.tables import paragraph, table
-from placement.models.answer import Allocation, Answer, Score, Verdict
+from placement.models.answer import Allocation, Answer, Reservation, Score, Verdict
 from placement.models.resolved import NODE, Resolved
 
 Item = TypeVar("Item")
@@ -36,6 +36,7 @@ def describe_answer(resolved: Resolved, answer: Answer, *, full: bool) -> str:
     return _join(
         _allocations(answer, gpus, full),
         _unplaced(answer, full),
+        *map(_reservation, answer.reserved),
         _warnings(answer.warnings, full),
         _scores({"Score": answer.score, "Bound": answer.bound}, full),
         paragraph(outcome, indent=""),
@@ -55,6 +56,12 @@ def describe_verdict(verdict: Verdict, *, full: bool) -> str:
         _scores({"Score": verdict.score}, full),
         ["The answer is valid."],
     )
+
+
+def _reservation(reservation: Reservation) -> list[str]:
+    start = "" if reservation.start_in_s is None else f", with room for it in {reservation.start_in_s:g} s"
+    released = f" Released by max_idle_gpus: {compress(reservation.released)}." if reservation.released else ""
+    return paragraph(f"Reserved for {reservation.job}: {compress(reservation.nodes)}{start}.{released}", indent="")
 
 
 def _allocations(answer: Answer, gpus: dict[str, float], full: bool) -> list[str]:

@@ -21,6 +21,7 @@ from placement.models.resolving import resolve
 from placement.problem import compile_problem
 from placement.solvers.budget import Budget
 from placement.solvers.portfolio import SOLVERS
+from placement.solvers.reserving import solve_in_turn
 from placement.solvers.run import Run
 
 __all__ = ["solve", "warm_up"]
@@ -44,9 +45,9 @@ def solve(request: Request | Resolved | Mapping[str, Any] | bytes, *, started: f
     deadline = started + options.time_limit_s - _finishing_s(run, time.monotonic() - began)
     survey_hopeless(run)
     budget = Budget(deadline, math.inf if options.max_iterations is None else options.max_iterations)
-    SOLVERS[options.solver](run, budget)
+    reserved = solve_in_turn(run, SOLVERS[options.solver], budget)
     with collector_paused():
-        return _checked(resolved, build_answer(run, budget), started)
+        return _checked(resolved, build_answer(run, budget, reserved), started)
 
 
 def _checked(resolved: Resolved, answer: Answer, started: float) -> Answer:

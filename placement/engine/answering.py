@@ -5,36 +5,37 @@ from msgspec.structs import replace
 
 from placement.engine.allocations import describe_allocations
 from placement.engine.reasons import explain_waiting
+from placement.engine.reservations import describe_reservation
 from placement.models.answer import OPTIMAL_GAP, Answer, Score, Unplaced
 from placement.models.resolved import Resolved
 from placement.models.unsupported import refuse_if_needed
 from placement.problem import Problem
-from placement.problem.arrays import stretches
-from placement.problem.assignment import NONE, Assignment
 from placement.solvers.budget import Budget
+from placement.solvers.reserving import Reserved
 from placement.solvers.run import Run
+from placement.solvers.twins import earliest_first
 
 
-def build_answer(run: Run, budget: Budget) -> Answer:
+def build_answer(run: Run, budget: Budget, reserved: Reserved | None = None) -> Answer:
     problem = run.problem
-    final = _earliest_first(problem, run.best)
+    # A reservation tells apart jobs that are otherwise alike, and its solve has put them in order.
+    final = run.best if reserved else earliest_first(problem, run.best)
     waiting = np.flatnonzero(~final.placed)
-    unplaced = explain_waiting(run, waiting)
+    unplaced = explain_waiting(run, waiting, reserved)
     could_run = (job for job, why in zip(waiting.tolist(), unplaced, strict=True) if why.reason != "never_fits")
     refuse_if_needed(problem.resolved, could_run)
 
-    values = [run.value(term) for term in range(len(run.bounds))]
-    bounds = [v if run.is_met(term) else float(run.bounds[term]) for term, v in enumerate(values)]
+    values = run.worth.terms[:-1].tolist()
+    bounds = np.where(run.met(), values, run.bounds).tolist()
     gap = max(map(_gap, _reported(problem, values), _reported(problem, bounds)))
-    proved = all(run.is_proved(term) for term in range(len(values)))
     waited = _tidy(run.worth.waited) if problem.jobs.job_waited.any() else None
     return Answer(
         status="optimal" if gap <= OPTIMAL_GAP else "feasible",
-        stopped_by=budget.limit_met or ("proof" if proved else "stall"),
+        stopped_by=budget.limit_met or ("stall" if len(run.unproved()) else "proof"),
         allocations=describe_allocations(run, final),
         unplaced=unplaced,
         preempted=[],
-        reserved=[],
+        reserved=[describe_reservation(problem, reserved.hold)] if reserved else [],
         score=_score(problem, values, waited, _tidy(run.worth.goodput)),
         bound=_score(problem, bounds, None, None),
         gap=gap,
@@ -85,19 +86,3 @@ def _reported(problem: Problem, terms: list[float]) -> list[float]:
 def _score(problem: Problem, terms: list[float], waited: float | None, goodput: float | None) -> Score:
     objective = {problem.resolved.request.options.objective: _tidy(-terms[-1] if problem.minimises_cost else terms[-1])}
     return replace(Score(_admitted(problem, terms), waited, goodput), **objective)
-
-
-def _earliest_first(problem: Problem, assignment: Assignment) -> Assignment:
-    """Among jobs that differ only in name, hands the places to those listed first."""
-    jobs, placed = problem.jobs, assignment.placed
-    order = np.argsort(jobs.job_kind, kind="stable")
-    kind = jobs.job_kind[order]
-    deserves = np.arange(len(order)) - np.searchsorted(kind, kind) < np.bincount(jobs.job_kind, placed)[kind]
-    takers, givers = order[deserves & ~placed[order]], order[~deserves & placed[order]]
-
-    result = assignment.copy()
-    result.job_shape[takers], result.job_shape[givers] = assignment.job_shape[givers], NONE
-    tasks = problem.shapes.form_tasks[jobs.job_form[takers]]
-    taking, giving = stretches(jobs.task_start[takers], tasks), stretches(jobs.task_start[givers], tasks)
-    result.task_node[taking], result.task_device[taking] = assignment.task_node[giving], assignment.task_device[giving]
-    return result

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from placement.engine.quotas import LimitExplainer
+from placement.engine.reservations import has_no_place, kept_out, why_kept_out
 from placement.engine.wording import amount, counted, describe_bar, describe_role, describe_rules
 from placement.models.answer import Reason, Unplaced
 from placement.models.resolved import GPU, WHOLE, Gang, RoleNeeds
@@ -16,6 +17,7 @@ from placement.problem.eligibility import ANY_MODEL
 from placement.problem.nodes import GPUS, free_by_node
 from placement.solvers.kernel.surveying import FITS, MOST_HELD, RULED_OUT, SCARCEST_ROLE
 from placement.solvers.prospects import Prospects
+from placement.solvers.reserving import Reserved
 from placement.solvers.run import Run
 
 
@@ -25,28 +27,39 @@ def survey_hopeless(run: Run) -> None:
     run.empty_prospects.survey(left[run.prospects.outcomes(left) == RULED_OUT])
 
 
-def explain_waiting(run: Run, waiting: Ints) -> list[Unplaced]:
+def explain_waiting(run: Run, waiting: Ints, reserved: Reserved | None) -> list[Unplaced]:
     problem = run.problem
+    form_of = problem.jobs.job_form
+    if reserved:
+        # Jobs of one form fare differently above and below the holder.
+        below = problem.jobs.job_tier > problem.jobs.job_tier[reserved.hold.job]
+        form_of = 2 * reserved.below.problem.jobs.job_form + below
     # The run's best answer and the final one leave the same forms waiting, though perhaps not the same jobs.
     left = np.flatnonzero(~run.best.placed)
-    forms, example = np.unique(problem.jobs.job_form[left], return_index=True)
+    forms, example = np.unique(form_of[left], return_index=True)
     jobs = left[example]
     before = run.prospects.outcomes(jobs)
     never, no_more = np.zeros(len(jobs), np.bool_), np.ones(len(jobs), np.bool_)
     never[before != FITS] = run.empty_prospects.outcomes(jobs[before != FITS]) == RULED_OUT
     # Filling is exact for one role, so only gangs of several can still have a place.
-    doubtful = (before == FITS) & problem.shapes.has_several_roles[forms]
-    no_more[doubtful] = run.remaining_prospects.outcomes(jobs[doubtful]) == RULED_OUT
+    doubtful = (before == FITS) & problem.shapes.has_several_roles[problem.jobs.job_form[jobs]]
+    withheld = np.zeros(len(jobs), np.bool_)
+    if reserved:
+        no_more[doubtful] = has_no_place(reserved, jobs[doubtful])
+        fitted = (before == FITS) & no_more
+        withheld[fitted] = kept_out(run, reserved, jobs[fitted])
+    else:
+        no_more[doubtful] = run.remaining_prospects.outcomes(jobs[doubtful]) == RULED_OUT
 
-    explainer = _Explainer(run)
+    explainer = _Explainer(run, why_kept_out(problem, reserved.hold) if reserved else "")
     why = {
         form: explainer.explain(job, *facts)
         for form, job, *facts in zip(
-            *(column.tolist() for column in (forms, jobs, never, before, no_more)), strict=True
+            *(column.tolist() for column in (forms, jobs, never, before, no_more, withheld)), strict=True
         )
     }
-    listed, form_of = problem.resolved.request.jobs, problem.jobs.job_form[waiting].tolist()
-    return [Unplaced(listed[job].name, *why[form]) for job, form in zip(waiting.tolist(), form_of, strict=True)]
+    listed, their_forms = problem.resolved.request.jobs, form_of[waiting].tolist()
+    return [Unplaced(listed[job].name, *why[form]) for job, form in zip(waiting.tolist(), their_forms, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -60,20 +73,22 @@ class _Pool:
 
 
 class _Explainer:
-    def __init__(self, run: Run) -> None:
-        self._run, self._problem = run, run.problem
+    def __init__(self, run: Run, why_kept_out: str) -> None:
+        self._run, self._problem, self._why_kept_out = run, run.problem, why_kept_out
         self._limits = LimitExplainer(run)
         self._column = {name: column for column, name in enumerate(run.problem.nodes.resources)}
         self._pools: dict[tuple[object, ...], _Pool] = {}
         self._exclusions: dict[tuple[object, ...], str] = {}
 
-    def explain(self, job: int, never: bool, before: int, no_more: bool) -> tuple[Reason, str]:
+    def explain(self, job: int, never: bool, before: int, no_more: bool, withheld: bool) -> tuple[Reason, str]:
         resolved = self._problem.resolved
         gang = resolved.gangs[resolved.gang_of[job]]
         if gang.holds:
             lost = (replace(role, count=role.open_count, held=()) for role in gang.roles)
             gang = replace(gang, roles=[role for role in lost if role.count])
         reason, detail = self._judge(job, gang, never, before, no_more)
+        if withheld and reason == "outranked":
+            reason, detail = "reserved", self._why_kept_out
         roles = " and ".join(describe_role(role, len(gang.roles) > 1, resolved.fleet.levels) for role in gang.roles)
         rules = describe_rules(gang, resolved.request.jobs[job], resolved.fleet.levels)
         if job in resolved.load.damaged:
@@ -183,7 +198,7 @@ class _Explainer:
 
 
 def _rules(role: RoleNeeds) -> tuple[object, ...]:
-    return role.gpu_models, role.selector, role.tolerations
+    return role.gpu_models, role.selector, role.tolerations, role.window_s
 
 
 def _total(roles: list[RoleNeeds]) -> dict[str, int]:

@@ -7,7 +7,7 @@ _BINARY_UNITS = (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20))
 
 
 def counted(number: float, noun: str) -> str:
-    return f"{_plain(number)} {noun}{'' if 0 < number <= 1 else 's'}"
+    return f"{plain(number)} {noun}{'' if 0 < number <= 1 else 's'}"
 
 
 def amount(resource: str, thousandths: float) -> str:
@@ -16,8 +16,8 @@ def amount(resource: str, thousandths: float) -> str:
         return counted(value, "GPU")
     for suffix, size in _BINARY_UNITS:
         if value >= size:
-            return f"{_plain(value / size)}{suffix} {resource}"
-    return f"{_plain(value)} {resource}"
+            return f"{plain(value / size)}{suffix} {resource}"
+    return f"{plain(value)} {resource}"
 
 
 def describe_role(role: RoleNeeds, named: bool, levels: list[str]) -> str:
@@ -51,9 +51,9 @@ def _describe_within(gang: Gang, job: Job, levels: list[str]) -> str:
         return ""
     level = levels[gang.within]
     if job.prefer is not None and job.within != level:
-        return f", all in one {level} until it has waited {_plain(job.prefer.wait_s)} s"
+        return f", all in one {level} until it has waited {plain(job.prefer.wait_s)} s"
     return f", all in one {level}"
 
 
-def _plain(number: float) -> str:
+def plain(number: float) -> str:
     return f"{number:,.3f}".rstrip("0").rstrip(".")

@@ -56,6 +56,18 @@ class Unplaced(Struct, frozen=True, gc=False):
     message: str
 
 
+class Reservation(Struct, frozen=True, gc=False, omit_defaults=True):
+    """Nodes that are kept for a starving job, except those `released` because of `max_idle_gpus`.
+
+    `start_in_s` is how soon they are sure to have room for it, where run times tell.
+    """
+
+    job: str
+    nodes: list[str]
+    start_in_s: float | None = None
+    released: list[str] = []
+
+
 class Score(Struct, frozen=True, omit_defaults=True):
     """The worth of an answer, or a bound on it. `admitted` is keyed by priority, or with queues by rank."""
 
@@ -74,7 +86,7 @@ class Answer(Struct, frozen=True, kw_only=True):
     allocations: list[Allocation]
     unplaced: list[Unplaced]
     preempted: list[dict[str, str]]
-    reserved: list[dict[str, str | list[str]]]
+    reserved: list[Reservation]
     score: Score
     bound: Score
     gap: float
@@ -122,7 +134,7 @@ class Proposal(_Proposed, frozen=True, kw_only=True):
     allocations: list[ProposedAllocation]
     unplaced: list[ProposedUnplaced] | None = None
     preempted: list[dict[str, str]] = []
-    reserved: list[dict[str, str | list[str]]] = []
+    reserved: list[Reservation] = []
     score: Score | None = None
     bound: Score | None = None
     gap: float | None = None

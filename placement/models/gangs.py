@@ -1,6 +1,10 @@
 """Resolves what jobs ask for, once for each distinct gang and `training` block."""
 
+import math
+from bisect import bisect_left
 from functools import partial
+
+from msgspec.structs import replace
 
 from placement.models.errors import InputError, UnsupportedError
 from placement.models.fleet import level_index
@@ -10,6 +14,7 @@ from placement.models.neighbours import resolve_neighbours
 from placement.models.quantities import amounts_of, gpu_key, thousandths
 from placement.models.request import Job, Role, Training
 from placement.models.resolved import GPU, SERVER_ROLE, WHOLE, Amounts, Gang, Profile, RoleNeeds
+from placement.models.turns import time_left_s
 from placement.models.wording import placed_under, show
 
 _ANY: frozenset[str] = frozenset()
@@ -17,8 +22,8 @@ _SHARE_ROUNDING = 1e-6
 """0.29 × 100 is just below 29 in floating point."""
 
 
-def resolve_gangs(jobs: list[Job], levels: list[str]) -> tuple[list[Gang], list[int]]:
-    """The distinct gangs, and each job's."""
+def resolve_gangs(jobs: list[Job], levels: list[str], windows_s: list[float]) -> tuple[list[Gang], list[int]]:
+    """The distinct gangs, and each job's. `windows_s` has the nodes' distinct `available_s`, in rising order."""
     keys = [
         fingerprint(
             (
@@ -35,6 +40,8 @@ def resolve_gangs(jobs: list[Job], levels: list[str]) -> tuple[list[Gang], list[
         for job in jobs
     ]
     gangs, gang_of = build_distinct(jobs, keys, partial(_gang, levels), "jobs[{}]")
+    if windows_s:
+        gangs, gang_of = _by_window(jobs, gangs, gang_of, [*windows_s, math.inf])
     tasks = [sum([role.count for role in gang.roles]) for gang in gangs]
     require_at_most(MAX_TASKS, sum(map(tasks.__getitem__, gang_of)), "tasks", "jobs")
     return gangs, gang_of
@@ -61,6 +68,19 @@ def resolve_profiles(jobs: list[Job], gangs: list[Gang], gang_of: list[int]) -> 
         except InputError as error:
             raise placed_under(f"jobs[{index}].training", error) from None
     return profiles, profile_of
+
+
+def _by_window(
+    jobs: list[Job], gangs: list[Gang], gang_of: list[int], windows_s: list[float]
+) -> tuple[list[Gang], list[int]]:
+    """Splits each gang by the shortest window that its jobs end in, so that run times alone make few new gangs."""
+    numbers: dict[tuple[int, float], int] = {}
+    needed_s = [windows_s[bisect_left(windows_s, time_left_s(job))] for job in jobs]
+    split_of = [numbers.setdefault(key, len(numbers)) for key in zip(gang_of, needed_s, strict=True)]
+    return [
+        replace(gangs[gang], roles=[replace(role, window_s=window_s) for role in gangs[gang].roles])
+        for gang, window_s in numbers
+    ], split_of
 
 
 def _prefer_binds(job: Job) -> bool:

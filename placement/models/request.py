@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from placement.models import limits
-from placement.models.answer import Proposal
+from placement.models.answer import Proposal, Reservation
 
 Quantity = int | float | str
 Pattern = Literal["ring", "all_to_all", "parameter_server"]
@@ -44,6 +44,7 @@ class Node(_Input, frozen=True, kw_only=True):
     schedulable: Annotated[bool, _about("False keeps new tasks off the node.")] = True
     uplink_gbps: Annotated[_Positive | None, _about("Overrides the network's speed for this node.")] = None
     cost_per_hour: Annotated[_NotNegative, _about("Paid while the node hosts a task.")] = 0.0
+    available_s: Annotated[_Seconds | None, _about("It takes only jobs known to end within this time.")] = None
 
 
 class Link(_Input, frozen=True, kw_only=True):
@@ -151,10 +152,14 @@ class Job(_Input, frozen=True, kw_only=True):
     mix_gpu_models: Annotated[bool, _about("Whether its GPU tasks may use different models.")] = False
     running: Annotated[list[RunningTask], _about("The tasks that run. Any missing rank is repaired.")] = []
     waited_s: Annotated[_Seconds, _about("How long it has waited so far.")] = 0.0
+    duration_s: Annotated[
+        Annotated[float, Meta(gt=0, le=1e18)] | None, _about("The longest it runs, from its start to its end.")
+    ] = None
     preemptible: Annotated[bool, _about("Whether a job of higher priority may evict it.")] = False
     movable: Annotated[bool, _about("Whether it may be placed anew to make room.")] = False
     permanent: Annotated[bool, _about("Whether it never ends.")] = False
     may_preempt: Annotated[bool, _about("Whether it may evict others.")] = True
+    running_s: Annotated[_Seconds | None, _about("How long it has run since it last started.")] = None
 
 
 class Queue(_Input, frozen=True, kw_only=True):
@@ -181,6 +186,8 @@ class Options(_Input, frozen=True, kw_only=True):
     tolerance: Annotated[
         float, Meta(ge=0, le=1, description="The share of the objective that a tidier placement may cost.")
     ] = 0.00005
+    strict_order: Annotated[bool, _about("Whether jobs start only by priority and arrival, none passing.")] = False
+    max_idle_gpus: Annotated[_NotNegative | None, _about("The most free GPUs that a reservation may hold.")] = None
     starvation_s: Annotated[_Seconds, _about("The wait after which a job needs room reserved for it.")] = 1800.0
     max_evicted_ratio: Annotated[_NotNegative, _about("The most a job may evict, in multiples of its size.")] = 16.0
     backend: Annotated[Backend, _about("The integer programming solver behind `ilp`.")] = "cp_sat"
@@ -194,6 +201,7 @@ class Request(_Input, frozen=True, kw_only=True):
     queues: Annotated[list[Queue], Meta(max_length=limits.MAX_QUEUES, description="Quotas and fair shares.")] = []
     options: Options = Options()
     warm_start: Annotated[Proposal | None, _about("An earlier answer to start from.")] = None
+    reserved: Annotated[list[Reservation], _about("The last answer's `reserved`, to keep it steady.")] = []
 
 
 class CheckRequest(_Input, frozen=True, kw_only=True):

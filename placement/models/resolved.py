@@ -65,6 +65,9 @@ class RoleNeeds(Struct, frozen=True):
         """`held`, for exactly the role's ranks."""
         return [*self.held[: self.count], *[LOST] * (self.count - len(self.held))]
 
+    window_s: float = 0.0
+    """The shortest `available_s` of any node in which its job is known to end; infinite if there is none."""
+
 
 class Neighbours(Struct, frozen=True):
     """A job's fields of these names, with levels as indexes into `Fleet.levels`."""

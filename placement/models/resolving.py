@@ -14,6 +14,7 @@ from placement.models.ranking import rank_jobs
 from placement.models.request import Request
 from placement.models.resolved import Resolved
 from placement.models.slips import SlipFinder
+from placement.models.turns import require_consistent_times
 
 
 def resolve(request: Request) -> Resolved:
@@ -22,7 +23,9 @@ def resolve(request: Request) -> Resolved:
     fleet, capacities = resolve_fleet(request.cluster)
     require_unique([job.name for job in jobs], "job", "jobs[{}].name".format)
     queues = resolve_queues(request)
-    gangs, gang_of = resolve_gangs(held_to_one_model(jobs, queues), fleet.levels)
+    require_consistent_times(request)
+    windows_s = sorted({node.available_s for node in request.cluster.nodes if node.available_s is not None})
+    gangs, gang_of = resolve_gangs(held_to_one_model(jobs, queues), fleet.levels, windows_s)
     require_sound_groups(fleet, gangs, gang_of)
     profiles, profile_of = resolve_profiles(jobs, gangs, gang_of)
     builder = LoadBuilder(request, fleet)

@@ -8,7 +8,7 @@ from placement.models.resolved import Resolved
 from placement.models.wording import show
 
 _SCHEDULE_WORDS = {
-    *("steps", "duration_s", "arrival_s", "start_s", "finish_s"),
+    *("steps", "arrival_s", "start_s", "finish_s"),
     *("completion_time", "makespan", "utility"),
     *("sjf_bco", "pd_ors", "gadget", "smd", "afs", "pcs"),
 }
@@ -22,12 +22,11 @@ def refuse_schedule_word(path: str, word: str) -> None:
 
 
 def refuse_changes(resolved: Resolved, answer: Answer | Proposal) -> None:
-    """Raise `UnsupportedError` for an answer that evicts, moves or reserves: it cannot be judged."""
+    """Raise `UnsupportedError` for an answer that evicts or moves: it cannot be judged."""
     jobs = resolved.request.jobs
     movable = {jobs[index].name for index in resolved.load.nodes if jobs[index].movable}
     for path, what, stated in (
         ("preempted", "preemption", answer.preempted),
-        ("reserved", "reservations", answer.reserved),
         ("allocations", "moves", movable and [each.job for each in answer.allocations if each.job in movable]),
         ("allocations", "an `after` list", [each.job for each in answer.allocations if each.after]),
     ):
@@ -37,14 +36,14 @@ def refuse_changes(resolved: Resolved, answer: Answer | Proposal) -> None:
 
 
 def refuse_if_needed(resolved: Resolved, waiting: Iterable[int]) -> None:
-    """Raise `UnsupportedError` if preemption, a move or a reservation could be owed to a job that is left waiting.
+    """Raise `UnsupportedError` if preemption or a move could be owed to a job that is left waiting.
 
     `waiting` holds the indexes of the jobs that an answer leaves waiting, other than those that never fit.
     """
     left = list(waiting)
     if not left:
         return
-    jobs, starvation_s = resolved.request.jobs, resolved.request.options.starvation_s
+    jobs = resolved.request.jobs
     running = resolved.load.nodes
     movable = next((index for index in running if jobs[index].movable), None)
     if movable is not None:
@@ -61,10 +60,3 @@ def refuse_if_needed(resolved: Resolved, waiting: Iterable[int]) -> None:
                 f"{show(jobs[victim].name)}, but preemption is not supported"
             )
             raise UnsupportedError(f"jobs[{index}].may_preempt", problem, "Set may_preempt to false", True)
-        if job.waited_s >= starvation_s:
-            problem = (
-                f"job {show(job.name)} cannot start and has waited {job.waited_s:g} s, "
-                "but reserving room against starvation is not supported"
-            )
-            remedy = f"Raise options.starvation_s, now {starvation_s:g}, above every job's waited_s"
-            raise UnsupportedError(f"jobs[{index}].waited_s", problem, remedy, job.waited_s)

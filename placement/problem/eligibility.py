@@ -1,12 +1,13 @@
 """Which nodes a role may use, and which rule excludes the others."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 
 from placement.models.resolved import Fleet, RoleNeeds
-from placement.problem.arrays import Bits, Bools, Ints, numbered
+from placement.problem.arrays import Bits, Bools, Floats, Ints, floats, numbered
 from placement.problem.nodes import Nodes
 
 ANY_MODEL = -1
@@ -25,7 +26,7 @@ class Eligibility:
 
     def number(self, role: RoleNeeds, model: int, nodes: range) -> int:
         """The number of the set that `role` may use among `nodes`, when its job is held to `model`."""
-        key = (role.gpu_models, role.selector, role.tolerations, model, nodes)
+        key = (role.gpu_models, role.selector, role.tolerations, role.window_s, model, nodes)
         if key not in self._numbers:
             allowed = self.allowed(role)
             allowed[: nodes.start] = allowed[nodes.stop :] = False
@@ -58,6 +59,8 @@ class Eligibility:
 
     def _rules(self, role: RoleNeeds) -> Iterator[tuple[str, Bools]]:
         yield "a cordon", self._schedulable
+        if role.window_s:
+            yield "a maintenance window", self._available_s >= role.window_s
         if role.gpu_models:
             wanted = np.array([model in role.gpu_models for model in self._nodes.models])
             yield "gpu_models", wanted[self._nodes.node_model]
@@ -81,6 +84,11 @@ class Eligibility:
     @cached_property
     def _schedulable(self) -> Bools:
         return np.array([entry.schedulable for entry in self._fleet.entries], np.bool_)[self._order]
+
+    @cached_property
+    def _available_s(self) -> Floats:
+        stated = [entry.available_s for entry in self._fleet.entries]
+        return floats([math.inf if seconds is None else seconds for seconds in stated])[self._order]
 
     @cached_property
     def _tainted(self) -> dict[str, Ints]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from placement.models.resolved import Resolved
+from placement.models.turns import starving_in_turn
 from placement.problem.arrays import Bools, Floats, Ints, classes, floats, ints, starts
 from placement.problem.nodes import Nodes
 from placement.problem.shapes import Shapes
@@ -20,6 +21,8 @@ class Jobs:
 
     tiers: list[Tier]
     job_tier: Ints
+    starving: Ints
+    """The jobs that may be owed room, in turn. Apart from repairs, each has a tier to itself."""
     job_form: Ints
     job_kind: Ints
     """Jobs of one kind differ in nothing but their names."""
@@ -50,7 +53,8 @@ def speed_table(resolved: Resolved, nodes: Nodes) -> Floats:
 
 def compile_jobs(resolved: Resolved, shapes: Shapes, form: Ints, speed: Floats) -> Jobs:
     jobs, profiles = resolved.request.jobs, resolved.profiles
-    tiers, tier = compile_tiers(resolved)
+    starving = ints(starving_in_turn(resolved))
+    tiers, tier = compile_tiers(resolved, starving)
     weight = floats([job.weight for job in jobs])
     running = np.zeros(len(jobs), np.bool_)
     running[list(resolved.load.nodes)] = True
@@ -60,6 +64,7 @@ def compile_jobs(resolved: Resolved, shapes: Shapes, form: Ints, speed: Floats) 
     return Jobs(
         tiers=tiers,
         job_tier=tier,
+        starving=starving,
         job_form=form,
         job_kind=classes([running, tier, form, profile, weight, waited])[1],
         job_fixed=running,

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from placement.models.resolved import GPU, LOST, SERVER_ROLE, WHOLE, Gang, RoleNeeds
-from placement.problem.arrays import Bits, Bools, Floats, Ints, floats, ints, starts
+from placement.problem.arrays import Bits, Bools, Floats, Ints, floats, ints, starts, stretches
 from placement.problem.assignment import NONE
 from placement.problem.eligibility import ANY_MODEL, Eligibility
 from placement.problem.held import HeldRanks
@@ -114,6 +114,14 @@ class Shapes:
         count = self.group_held_count[group]
         nodes[:count] = self.held_node[self.group_held[group] :][:count]
         return nodes
+
+    def tasks_of(self, job_shape: Ints, task_start: Ints, among: Bools) -> tuple[Ints, Ints]:
+        """The tasks of those of some jobs that have a shape, and each one's part."""
+        jobs = np.flatnonzero(among & (job_shape >= 0))
+        roles = np.diff(self.shape_roles)[job_shape[jobs]]
+        role = stretches(self.shape_roles[job_shape[jobs]], roles)
+        first, part = np.repeat(task_start[jobs], roles) + self.role_offset[role], self.role_part[role]
+        return stretches(first, self.part_count[part]), np.repeat(part, self.part_count[part])
 
     def allowed(self, row: int, node_count: int) -> Bools:
         """One row of `eligible`, by node."""

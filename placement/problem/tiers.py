@@ -16,10 +16,11 @@ class Tier:
     """Its key in an answer's `admitted`. Tiers with the same key are consecutive, and are added up there."""
 
 
-def compile_tiers(resolved: Resolved) -> tuple[list[Tier], Ints]:
-    """The tiers, first served first, and each job's. Within a priority, repairs go first."""
+def compile_tiers(resolved: Resolved, starving: Ints) -> tuple[list[Tier], Ints]:
+    """The tiers, first served first, and each job's. Within a priority: repairs, each starving job, then the rest."""
     priority = ints(resolved.rank_of)
-    intact = np.ones(len(priority), np.bool_)
-    intact[list(resolved.load.damaged)] = False
-    example, tier = classes([~priority, intact])
+    turn = np.full(len(priority), len(starving))
+    turn[starving] = np.arange(len(starving))
+    turn[list(resolved.load.damaged)] = -1
+    example, tier = classes([~priority, turn])
     return [Tier(str(each)) for each in priority[example].tolist()], tier

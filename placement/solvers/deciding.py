@@ -50,10 +50,15 @@ def decide(run: Run, budget: Budget) -> bool:
     hopeful = waiting[run.prospects.outcomes(waiting) != RULED_OUT]
     if len(hopeful) and len(hopeful := hopeful[run.remaining_prospects.outcomes(hopeful) != RULED_OUT]):
         _start_what_fits(run, hopeful, budget)
-        waiting = _waiting_gangs(run)
+    return settle_reasons(run, budget) or len(hopeful) > 0
+
+
+def settle_reasons(run: Run, budget: Budget) -> bool:
+    """Decides whether the waiting gangs fitted at first, or ever could. Returns whether any was in doubt at first."""
+    waiting = _waiting_gangs(run)
     unsure = _settle(run, run.prospects, waiting, budget)
     _settle(run, run.empty_prospects, waiting[run.prospects.outcomes(waiting) != FITS], budget)
-    return unsure or len(hopeful) > 0
+    return unsure
 
 
 def _start_what_fits(run: Run, waiting: Ints, budget: Budget) -> None:
@@ -62,7 +67,7 @@ def _start_what_fits(run: Run, waiting: Ints, budget: Budget) -> None:
         while len(left := run.queue[(form_of[run.queue] == form) & ~run.best.placed[run.queue]][:1]):
             if run.remaining_prospects.outcomes(left)[0] == RULED_OUT or budget.exhausted():
                 break
-            outcome, assignment = _find_place(run, run.remaining_prospects, left, budget)
+            outcome, assignment = find_place(run, run.remaining_prospects, left, budget)
             if outcome == RULED_OUT:
                 hopeless.append(left)
             if assignment is None or not run.offer(assignment):
@@ -79,11 +84,11 @@ def _settle(run: Run, prospects: Prospects, jobs: Ints, budget: Budget) -> bool:
     for job in undecided:
         if budget.exhausted():
             break
-        prospects.settle(run.problem.jobs.job_form.item(job), _find_place(run, prospects, ints([job]), budget)[0])
+        prospects.settle(run.problem.jobs.job_form.item(job), find_place(run, prospects, ints([job]), budget)[0])
     return bool(undecided)
 
 
-def _find_place(run: Run, prospects: Prospects, job: Ints, budget: Budget) -> tuple[int, Assignment | None]:
+def find_place(run: Run, prospects: Prospects, job: Ints, budget: Budget) -> tuple[int, Assignment | None]:
     """The outcome for one surveyed job beside `prospects.assignment`, and that assignment with the job if it fits."""
     solver, outcome = built_in_solver(run.options.seed), RULED_OUT
     with capped(budget, _MOVES_PER_QUESTION) as effort:

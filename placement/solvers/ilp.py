@@ -1,12 +1,11 @@
 """The integer program, solved for one term of the score after another."""
 
 import math
-from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
 
-from placement.solvers.bounds.pooled import prove_pooled
+from placement.solvers.bounds.pooled import unproved_terms
 from placement.solvers.budget import Budget
 from placement.solvers.linear.backend import Solver, built_in_solver, chosen_solver
 from placement.solvers.linear.goodput import SeenDelays
@@ -33,9 +32,8 @@ def ilp(run: Run, budget: Budget) -> None:
     size = min(_LARGEST_PROGRAM, _SMALL_PROGRAM + _SIZE_PER_SECOND * run.options.time_limit_s)
     exact = budget.share(0.95)
     try:
-        for term in _unproved(run):
-            later = not all(run.is_proved(other) for other in range(term + 1, len(run.bounds)))
-            share = exact.share(0.7 if later else 1.0)
+        for term in unproved_terms(run):
+            share = exact.share(0.7 if run.unproved()[-1] > term else 1.0)
             if share.exhausted():
                 break
             if not _solve_term(run, term, solver, size, share):
@@ -52,20 +50,11 @@ def prove_exactly(run: Run, budget: Budget, *, scale: int = 1) -> None:
     if len(run.queue) * _LEAST_SIZE_PER_JOB > scale * _SMALL_PROGRAM:
         return
     with suppress(OutOfReachError), capped(budget, scale * _MOVES_FOR_SMALL) as effort:
-        for term in _unproved(run):
+        for term in unproved_terms(run):
             if budget.exhausted():
                 return
             if not _solve_term(run, term, built_in_solver(run.options.seed), scale * _SMALL_PROGRAM, effort):
                 return
-
-
-def _unproved(run: Run) -> Iterator[int]:
-    """The quick bounds are renewed after each, since they tighten as the earlier terms are settled."""
-    prove_pooled(run)
-    for term in range(len(run.bounds)):
-        if not run.is_proved(term):
-            yield term
-            prove_pooled(run)
 
 
 def _solve_term(run: Run, term: int, solver: Solver, size: float, budget: Budget) -> bool:

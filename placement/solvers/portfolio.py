@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from placement.models.request import SolverName
-from placement.solvers.bounds.pooled import prove_pooled
+from placement.solvers.bounds.pooled import prove_pooled, unproved_terms
 from placement.solvers.budget import Budget
 from placement.solvers.consolidating import consolidate
 from placement.solvers.deciding import decide, may_need_deciding
@@ -75,15 +75,11 @@ def _search_term(run: Run, searcher: Search, term: int, budget: Budget) -> None:
 
 
 def _open_terms(run: Run, budget: Budget) -> Iterator[tuple[int, Budget]]:
-    """Each term with a gap, and its share of the budget. The quick bounds tighten as the earlier terms improve."""
-    prove_pooled(run)
-    for term in range(len(run.bounds)):
-        if not run.is_proved(term):
-            if budget.exhausted():
-                return
-            later = any(not run.is_proved(other) for other in range(term + 1, len(run.bounds)))
-            yield term, budget.share(0.8 if later else 0.95)
-            prove_pooled(run)
+    """Each term with a gap, and its share of the budget."""
+    for term in unproved_terms(run):
+        if budget.exhausted():
+            return
+        yield term, budget.share(0.8 if run.unproved()[-1] > term else 0.95)
 
 
 def _complete(solver: Callable[[Run, Budget], None]) -> Callable[[Run, Budget], None]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from placement.problem.arrays import Ints, ints
 from placement.problem.assignment import NONE
-from placement.solvers.bounds.pooled import prove_pooled
+from placement.solvers.bounds.pooled import prove_pooled, unproved_terms
 from placement.solvers.budget import Budget
 from placement.solvers.relaxation import WORK, Relaxed, relax
 from placement.solvers.relaxation.pinning import pin, pinnable
@@ -19,8 +19,9 @@ _JOBS_PER_BATCH = 256
 
 def rounding(run: Run, budget: Budget) -> None:
     """The solver: relaxes and rounds one term after another, quickly and then thoroughly."""
-    prove_pooled(run)
-    for term in range(len(run.bounds)):
+    for term in unproved_terms(run):
+        if budget.exhausted():
+            break
         for thorough, work in ((False, WORK), (True, 3 * WORK)):
             if relaxed := relax(run, term, budget, thorough=thorough, work=work):
                 round_relaxation(run, relaxed, budget.share(0.5), _PATIENCE)

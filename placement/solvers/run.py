@@ -1,5 +1,6 @@
 """One solve in progress: the best assignment so far, and what has been proved about the rest."""
 
+import math
 from dataclasses import replace
 from functools import cached_property
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from placement.models.answer import OPTIMAL_GAP
 from placement.problem import Problem
-from placement.problem.arrays import Ints, ints
+from placement.problem.arrays import Bools, Ints, ints
 from placement.problem.assignment import Assignment
 from placement.problem.nodes import empty_room
 from placement.solvers.board import Board
@@ -44,7 +45,7 @@ class Run:
         """Of the running jobs alone."""
         self.board.fill(self.queue)
         self.best, self.worth = self.board.assignment(), self.board.worth()
-        self._record = self.worth.objective
+        self.record = self.worth.objective
         self._remaining: Prospects | None = None
 
     @cached_property
@@ -81,7 +82,7 @@ class Run:
     @property
     def objective_floor(self) -> float:
         """The least objective that the small terms may leave."""
-        return self._record - self.options.tolerance * abs(self._record)
+        return self.record - self.options.tolerance * abs(self.record)
 
     @cached_property
     def home_levels(self) -> Ints:
@@ -95,9 +96,15 @@ class Run:
     def value(self, term: int) -> float:
         return float(self.worth.terms[term])
 
-    def is_met(self, term: int) -> bool:
-        """Whether the best answer reaches the term's bound."""
-        return reaches(self.value(term), self.bounds[term])
+    def met(self) -> Bools:
+        """By term: whether the best answer reaches its bound."""
+        return self.worth.terms[:-1] >= lowered(self.bounds)
+
+    def unproved(self) -> Ints:
+        """The terms that are not `is_proved`, all at once: there may be thousands."""
+        proved = self.met()
+        proved[-1] = self.is_proved(self.objective_term)
+        return np.flatnonzero(~proved)
 
     def target(self, term: int) -> float:
         """The value at which nothing worth having is left to gain."""
@@ -106,7 +113,7 @@ class Run:
 
     def is_proved(self, term: int) -> bool:
         """Whether the target was reached. The small terms may since have spent some of the objective."""
-        return (self._record if term == self.objective_term else self.value(term)) >= self.target(term)
+        return (self.record if term == self.objective_term else self.value(term)) >= self.target(term)
 
     def prove(self, term: int, bound: float) -> None:
         self.bounds[term] = min(self.bounds[term], bound)
@@ -122,12 +129,19 @@ class Run:
         self.best, self.worth = self.board.assignment(), worth
         return True
 
+    def impose(self, assignment: Assignment, record: float = -math.inf) -> None:
+        """Makes it the best answer, whatever it is worth. `record` is its objective before the small terms took any."""
+        self.board.set_prices(self.prices)
+        self.board.load(assignment)
+        self.best, self.worth = self.board.assignment(), self.board.worth()
+        self.record = max(record, self.worth.objective)
+
     def _improves(self, worth: Worth) -> bool:
         if admission := worth.compare(self.worth, self.objective_term):
             if admission > 0:
-                self._record = worth.objective
+                self.record = worth.objective
             return admission > 0
-        self._record = max(self._record, worth.objective)
+        self.record = max(self.record, worth.objective)
         if not reaches(self.worth.objective, self.objective_floor):
             return True
         if not reaches(worth.objective, self.objective_floor):

@@ -1,12 +1,14 @@
 """The worth of an assignment, and the order of answers."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from placement.problem.arrays import Floats
 
 _ROUNDING = 1e-10
+_Values = TypeVar("_Values", float, Floats)
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,6 @@ def reaches(value: float, target: float) -> bool:
     return value >= lowered(target)
 
 
-def lowered(target: float) -> float:
+def lowered(target: _Values) -> _Values:
     """A target less what rounding errors may have added."""
     return target - _ROUNDING * abs(target)

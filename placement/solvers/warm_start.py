@@ -1,7 +1,10 @@
 """Starts a run from an earlier answer, or from as much of it as is still valid."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
+
+import numpy as np
 
 from placement.models.answer import Proposal
 from placement.models.checker.eligibility import Eligibility, ineligible_tasks
@@ -18,12 +21,22 @@ from placement.solvers.run import Run
 def adopt(run: Run) -> None:
     """Offers `request.warm_start`. Allocations that are stale, break a rule or no longer have room are dropped."""
     earlier = run.problem.resolved.request.warm_start
-    if earlier is None or run.offer(_still_valid(run.problem, earlier)):
+    if earlier is None or run.offer(eligible_only(run.problem, _still_valid(run.problem, earlier))):
         return
     # The board holds the offer. On a tie it wins, so that a cluster manager sees no needless change.
     worth = run.board.worth()
     if worth.compare(run.worth, len(worth.terms)) == 0:
         run.best, run.worth = run.board.assignment(), worth
+
+
+def eligible_only(problem: Problem, assignment: Assignment) -> Assignment:
+    """Without the jobs that are on nodes closed to them, as by a reservation."""
+    shapes, first = problem.shapes, problem.jobs.task_start
+    task, part = shapes.tasks_of(assignment.job_shape, first, ~problem.jobs.job_fixed)
+    node, job_shape = assignment.task_node[task], assignment.job_shape.copy()
+    refused = task[shapes.eligible[shapes.part_eligible[part], node >> 3] >> (node & 7) & 1 == 0]
+    job_shape[np.searchsorted(first, refused, side="right") - 1] = NONE
+    return replace(assignment, job_shape=job_shape)
 
 
 def _still_valid(problem: Problem, earlier: Proposal) -> Assignment:

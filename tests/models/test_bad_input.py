@@ -95,7 +95,7 @@ TOO_LARGE = [
 ]
 UNSUPPORTED = [
     (with_role(max_count=2), f"{ROLE}.max_count", "growing"),
-    (with_job(duration_s=5), "jobs[0].duration_s", "schedules"),
+    (with_job(arrival_s=5), "jobs[0].arrival_s", "schedules"),
     (racks(options={"objective": "makespan"}), "options.objective", "schedules"),
     (racks(options={"solver": "sjf_bco"}), "options.solver", "schedules"),
 ]

@@ -153,7 +153,6 @@ def test_violations_are_capped():
     [
         (ONE, answer() | {"preempted": [{"job": "old", "for": "j"}]}),
         (racks(job("j", movable=True, running=tasks("a1"))), on("a2")),
-        (racks(job("j", waited_s=1800)), waiting("undecided")),
     ],
 )
 def test_answers_that_depend_on_changing_what_runs_are_refused(data, proposed):

@@ -108,7 +108,9 @@ def test_warnings_are_capped():
     assert (len(warnings), warnings[-1]) == (21, "Only the first 20 warnings are listed.")
 
 
-@pytest.mark.parametrize("case", [case for case in load_cases("live") if "ranks" not in case.name], ids=str)
+@pytest.mark.parametrize(
+    "case", [case for case in load_cases("live") if "evict" in case.name or "move" in case.name], ids=str
+)
 def test_live_cases_are_refused(case):
     waiting = [index for index, listed in enumerate(case.request["jobs"]) if "running" not in listed]
     with pytest.raises(UnsupportedError):

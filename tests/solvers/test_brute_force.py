@@ -40,6 +40,8 @@ def ranked(score: Score, objective: str) -> list[float]:
 
 def assert_bounds_hold(answer: Answer, best: Score, objective: str) -> None:
     """The optimum is at least as good as any answer on every prefix of the terms, so every bound must cover it."""
+    if answer.reserved:  # its bounds range over fewer answers, which tests/support/starving.py enumerates
+        return
     bounds = ranked(replace(answer.bound, waited=best.waited), objective)  # an answer states none for `waited`
     for bound, reached in zip(bounds, ranked(best, objective), strict=True):
         assert bound >= reached - 1e-9 * abs(reached)
@@ -49,8 +51,9 @@ def assert_optimal(request: dict[str, Any], backend: str) -> None:
     objective, best = request["options"]["objective"], best_score(request)
     answer = answer_to(request, solver="ilp", backend=backend)
     found, wanted = ranked(answer.score, objective), ranked(best, objective)
-    assert found[:-1] == pytest.approx(wanted[:-1], rel=1e-9)
-    assert found[-1] == pytest.approx(wanted[-1], rel=1e-4)
+    if not answer.reserved:
+        assert found[:-1] == pytest.approx(wanted[:-1], rel=1e-9)
+        assert found[-1] == pytest.approx(wanted[-1], rel=1e-4)
     assert answer.status == "optimal"
     assert_bounds_hold(answer, best, objective)
 

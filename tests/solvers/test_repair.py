@@ -65,7 +65,8 @@ def test_the_checker_rejects_a_survivor_that_moves(first):
 def test_repairs_agree_with_brute_force(seed):
     data = damaged_request(seed)
     for proposed, score in islice(all_answers(data), 0, 60, 13):
-        assert check_request(data, proposed | {"score": score}).violations == []
+        # These answers state no reservation, though a repair that waits may be owed one.
+        assert {each.rule for each in check_request(data, proposed | {"score": score}).violations} <= {"reserved"}
     assert_optimal(data, "cp_sat")
     best = best_score(data)
     for solver in get_args(SolverName):

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import combinations, combinations_with_replacement, product
 from typing import Any
 
-from placement.models import Request, Score
+from placement.models import Job, Request, Score
 from placement.models.decoding import Source, read
 from placement.models.resolved import GPU, LOST, WHOLE, Gang, Load, Resolved, RoleNeeds
 from placement.models.resolving import resolve
@@ -47,6 +47,11 @@ def fits(request: Source, job_name: str, *, empty: bool) -> bool:
     world = _World(request, empty)
     index = next(index for index in world.waiting if world.resolved.request.jobs[index].name == job_name)
     return bool(world.options[index])
+
+
+def seconds_left(job: Job) -> float:
+    ran_s = (job.running_s or 0) if job.running else 0
+    return job.duration_s - ran_s if job.duration_s and job.duration_s > ran_s else math.inf
 
 
 @cache
@@ -159,7 +164,8 @@ class _World:
     def _options(self, index: int) -> Iterator[Nodes]:
         """Where the job could run if no other started. Ranks go in tree order: any contiguous order scores the same."""
         gang = self._gangs[index]
-        for by_role in product(*(list(self._role_options(role)) for role in gang.roles)):
+        lasts_s = seconds_left(self._jobs[index])
+        for by_role in product(*(list(self._role_options(role, lasts_s)) for role in gang.roles)):
             nodes = tuple(node for hosts in by_role for node in hosts)
             if (
                 self._obeys_job_rules(gang, by_role)
@@ -198,9 +204,9 @@ class _World:
     def _domains(self, level: str, nodes: Sequence[int]) -> set[int]:
         return {self._fleet.domains[self._fleet.levels.index(level)][node] for node in nodes}
 
-    def _role_options(self, role: RoleNeeds) -> Iterator[Nodes]:
+    def _role_options(self, role: RoleNeeds, lasts_s: float) -> Iterator[Nodes]:
         domains = self._fleet.domains
-        eligible = [node for node in self._fleet.index.values() if self._is_eligible(role, node)]
+        eligible = [node for node in self._fleet.index.values() if self._is_eligible(role, node, lasts_s)]
         eligible.sort(key=lambda node: [level[node] for level in domains])
         held = role.held_nodes()
         every_order = product(*(eligible if node == LOST else [node] for node in held))
@@ -220,10 +226,11 @@ class _World:
             if together and apart:
                 yield nodes
 
-    def _is_eligible(self, role: RoleNeeds, node: int) -> bool:
+    def _is_eligible(self, role: RoleNeeds, node: int, lasts_s: float) -> bool:
         entry = self._fleet.entries[node]
         return (
             entry.schedulable
+            and (entry.available_s is None or entry.available_s >= lasts_s)
             and role.tolerations >= set(entry.taints)
             and (not role.gpu_models or self._fleet.models[node] in role.gpu_models)
             and all(entry.labels.get(key) in values for key, values in role.selector)

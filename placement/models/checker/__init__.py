@@ -10,6 +10,7 @@ from placement.models.checker.layout import Layout
 from placement.models.checker.left_waiting import gangs_said_not_to_fit, jobs_that_fit
 from placement.models.checker.neighbours import Neighbourhood
 from placement.models.checker.quotas import exceeded_limits
+from placement.models.checker.reservation import broken_reservation
 from placement.models.checker.room import Room
 from placement.models.checker.roster import Roster
 from placement.models.checker.scoring import score_of
@@ -29,7 +30,7 @@ def check(resolved: Resolved, answer: Answer | Proposal) -> Verdict:
     """Hold `answer` to every hard rule and to whatever it states, and score it.
 
     Allocations that are not whole gangs on listed nodes are reported and left out of the score.
-    Raises `UnsupportedError` if the verdict would depend on preemption, moves or reservations.
+    Raises `UnsupportedError` if the verdict would depend on preemption or moves.
     """
     refuse_changes(resolved, answer)
     roster = Roster(resolved, answer)
@@ -55,7 +56,8 @@ def check(resolved: Resolved, answer: Answer | Proposal) -> Verdict:
     if not violations:
         refuse_if_needed(resolved, roster.could_run_later())
         idle = jobs_that_fit(layout, room, eligibility, neighbourhood, said_not_to_fit)
-        violations = list(islice(chain(idle, false_claims(layout, answer, score, step_s)), MAX_VIOLATIONS))
+        starved = broken_reservation(resolved, roster, answer)
+        violations = list(islice(chain(idle, starved, false_claims(layout, answer, score, step_s)), MAX_VIOLATIONS))
     jobs = resolved.request.jobs
     return Verdict(not violations, violations, score, {jobs[index].name: step for index, step in step_s.items()})
 

@@ -1,5 +1,6 @@
-"""Which nodes a role may use: cordons, taints, selectors and GPU models."""
+"""Which nodes a role may use: cordons, maintenance windows, taints, selectors and GPU models."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from functools import cached_property
@@ -8,7 +9,7 @@ from itertools import count
 import numpy as np
 
 from placement.models.answer import Violation
-from placement.models.checker.arrays import Array, integers, pairs, where
+from placement.models.checker.arrays import Array, floats, integers, pairs, where
 from placement.models.checker.layout import Layout
 from placement.models.grouping import first_positions, number_equals
 from placement.models.resolved import RoleNeeds
@@ -40,6 +41,10 @@ class Eligibility:
         self._labels: dict[str, _Column] = {}
 
     @cached_property
+    def _available_s(self) -> Array:
+        return floats(math.inf if entry.available_s is None else entry.available_s for entry in self._entries)
+
+    @cached_property
     def _taints(self) -> _Column:
         return _Column(tuple(entry.taints) for entry in self._entries)
 
@@ -50,6 +55,8 @@ class Eligibility:
     def refusals(self, role: RoleNeeds, hosts: Array) -> Iterator[tuple[str, str, Array]]:
         """For each rule: its name, what breaking it means, and which of `hosts` it keeps the role off."""
         yield "schedulable", "is on a node that is not schedulable", self._cordoned[hosts]
+        if role.window_s:
+            yield "available_s", "is not known to end while the node is there", self._available_s[hosts] < role.window_s
         if self._taint_sets:
             tolerated = [(), *(taints for taints in self._taint_sets if role.tolerations.issuperset(taints))]
             yield "taints", "does not tolerate the node's taints", self._taints.outside(tolerated, hosts)
@@ -63,7 +70,7 @@ class Eligibility:
 
 def demands(role: RoleNeeds) -> Hashable:
     """Equal for roles that may use the same nodes."""
-    return role.gpu_models, role.selector, role.tolerations
+    return role.gpu_models, role.selector, role.tolerations, role.window_s
 
 
 def ineligible_tasks(layout: Layout, eligibility: Eligibility) -> Iterator[Violation]:

@@ -37,7 +37,7 @@ def jobs_that_fit(
     for gang in jobs_of:
         role = resolved.gangs[gang].roles[0]
         alike.setdefault((tuple(role.amounts.items()), demands(role)), []).append(gang)
-    remainder = _Remainder(layout, room, eligibility)
+    remainder = Remainder(layout, room, eligibility)
     for gangs in alike.values():
         nodes, slots = remainder.slots(resolved.gangs[gangs[0]].roles[0])
         total = slots.sum() if len(slots) else 0
@@ -50,7 +50,9 @@ def jobs_that_fit(
                     yield Violation("left_waiting", resolved.request.jobs[index].name, "it fits in what remains")
 
 
-class _Remainder:
+class Remainder:
+    """What a room can still hold."""
+
     def __init__(self, layout: Layout, room: Room, eligibility: Eligibility) -> None:
         self._layout = layout
         self._room = room

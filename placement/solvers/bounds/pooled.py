@@ -1,5 +1,7 @@
 """Bounds that treat the cluster as one pool of each resource. They cost next to nothing, so every answer has them."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from placement.problem import Problem
@@ -9,6 +11,17 @@ from placement.problem.nodes import GPUS, free_by_node
 from placement.solvers.bounds.budgeted import Budgeted
 from placement.solvers.bounds.knapsacks import Groups, least_weight, most_value, round_down
 from placement.solvers.run import Run
+
+
+def unproved_terms(run: Run) -> Iterator[int]:
+    """Each term with a gap, in order. The bounds are renewed after each, since they tighten as it is settled."""
+    term = -1
+    while True:
+        prove_pooled(run)
+        unproved = run.unproved()
+        if not len(later := unproved[unproved > term]):
+            return
+        yield (term := later.item(0))
 
 
 def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
@@ -56,7 +69,7 @@ def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
             by_tier = min(by_tier, Budgeted(problem, hopeful).most(hopeful, values))
         return min(by_tier, float(most_value(values, needs[:, GPUS], pool[GPUS])))
 
-    run.prove(run.seniority_term, most_of(jobs.job_waited[hopeful]))
+    run.prove(run.seniority_term, run.start_worth.waited + most_of(jobs.job_waited[hopeful]))
     if problem.minimises_cost:
         run.prove(run.objective_term, run.start_worth.objective - _least_cost(problem, free, taken[:, binding]))
     else:

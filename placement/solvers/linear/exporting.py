@@ -23,7 +23,11 @@ _LONGEST_NAME = 100
 
 def term_names(run: Run) -> list[str]:
     """In the order in which answers are compared."""
-    return [*(f"admitted:{tier.reported_as}" for tier in run.problem.jobs.tiers), "waited", run.options.objective]
+    jobs = run.problem.jobs
+    names = [f"admitted:{tier.reported_as}" for tier in jobs.tiers]
+    for job in set(jobs.starving.tolist()).difference(run.problem.resolved.load.damaged):
+        names[jobs.job_tier[job]] = f"starving:j{job}"
+    return [*names, "waited", run.options.objective]
 
 
 def term_named(run: Run, name: str | None) -> int:

@@ -65,7 +65,7 @@ class Options:
 def binding_terms(run: Run, term: int) -> int:
     """How many of the terms before `term` an answer must match to be as good: it may gain at the first unproved one,
     and then lose at any later one."""
-    return next((earlier + 1 for earlier in range(term) if not run.is_proved(earlier)), term)
+    return min(int(run.unproved().min(initial=term)) + 1, term)
 
 
 def list_options(run: Run, term: int, budget: Budget) -> Options | None:

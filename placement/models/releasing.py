@@ -1,0 +1,18 @@
+"""What running tasks would give back if their jobs ended."""
+
+from collections.abc import Iterable, Iterator
+
+from placement.models.resolved import Amounts, Resolved
+
+
+def held_by(resolved: Resolved, jobs: Iterable[int]) -> Iterator[tuple[int, int, Amounts, list[int]]]:
+    """The job, node, amounts and devices of each task. What a node over capacity would get back is unknown: nothing."""
+    load, node_named = resolved.load, resolved.fleet.index
+    for index in jobs:
+        amounts = {role.name: role.amounts for role in resolved.gangs[resolved.gang_of[index]].roles}
+        for position, task in enumerate(resolved.request.jobs[index].running):
+            node = node_named.get(task.node)
+            if node in load.overfull:
+                yield index, node_named[task.node], {}, []
+            elif node is not None:
+                yield index, node, amounts[task.role], task.gpus or load.assumed.get((index, position), [])
