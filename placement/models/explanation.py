@@ -9,7 +9,7 @@ from placement.models.errors import InputError
 from placement.models.request import Request
 from placement.models.wording import show, suggest
 
-ChangeKind = Literal["relax", "shrink", "quota", "priority", "several"]
+ChangeKind = Literal["move", "relax", "shrink", "quota", "priority", "evict", "several"]
 
 
 class ExplainRequest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -89,6 +89,25 @@ def test_a_limit_is_raised_by_what_is_missing():
     assert "Raise queue q's limit on gpu to 12." in messages(explanation)
 
 
+def test_a_job_in_the_way_is_moved_or_evicted():
+    jobs = [
+        job(name, role(1, 4), running=tasks(on), priority=rank) for name, on, rank in (("a", "n1", 1), ("b", "n2", 0))
+    ]
+    explanation = explained(request([node("n[1-2]")], *jobs, job("x", role(1, 8))))
+    assert messages(explanation) == ["Move b.", "Ask for 4 GPUs in each task, not 8 GPUs.", "Evict b."]
+    assert explanation.changes[0].edits[0].value == [{"rank": 0, "node": "n1", "gpus": [4, 5, 6, 7]}]
+
+
+def test_only_the_victims_in_one_rack_are_named_and_permanent_jobs_are_spared():
+    jobs = [job(on, role(1, 8), running=tasks(on), permanent=on == "a2") for on in ("a1", "a2", "b1", "b2")]
+    assert messages(explained(racks(*jobs, job("x", role(2, 8), within="rack")))) == ["Evict b1, b2."]
+
+
+def test_cleared_room_is_no_use_to_a_job_that_is_outranked_for_it():
+    jobs = [job("old", role(1, 8), running=tasks("n")), job("rival", role(1, 8), priority=3), job("x", role(1, 8))]
+    assert messages(explained(request([node("n")], *jobs))) == ["Evict old, and raise its priority to 4."]
+
+
 def test_jobs_that_run_or_start_need_no_change():
     data = racks(job("old", running=tasks("a1")), job("x", role(2, 8)))
     assert (explained(data, "old").outcome, explained(data).message) == ("runs", "It starts on 2 nodes.")

@@ -1,9 +1,9 @@
 """Explains one job by solving its request with one change after another."""
 
 import time
-from collections.abc import Iterator
 from typing import Literal, get_args
 
+from placement.engine.explaining.clearing import clearing_ladders
 from placement.engine.explaining.climbing import Climb, climb_to_top, descend
 from placement.engine.explaining.ladders import Ladders
 from placement.engine.explaining.quotas import quota_ladders
@@ -21,7 +21,7 @@ def explain(resolved: Resolved, job: str, *, started: float | None = None) -> Ex
     started = (time.monotonic() if started is None else started) + warm_up()
     trials = Trials(resolved, index, started)
     outcome, reason, message = _fate(trials, trials.unchanged())
-    climbs = list(_ways_to_start(trials)) if outcome == "waits" else []
+    climbs = _ways_to_start(trials) if outcome == "waits" else []
     # Every way is found before any is made milder, in case time runs out.
     for climb in climbs:
         descend(trials, climb)
@@ -49,12 +49,16 @@ def _fate(trials: Trials, answer: Answer) -> tuple[Literal["runs", "starts", "wa
     return "starts", None, f"It starts on {counted(len(trials.nodes_in(answer)), 'node')}."
 
 
-def _ways_to_start(trials: Trials) -> Iterator[Climb]:
-    """Each ladder that is enough by itself. If none is, all of them together."""
-    ladders, found = [*Ladders(trials.resolved, trials.index), *quota_ladders(trials.resolved, trials.index)], False
-    for ladder in ladders:
-        if climb := climb_to_top(trials, [ladder]):
-            found = True
-            yield climb
-    if not found and len(ladders) > 1 and (climb := climb_to_top(trials, ladders)):
-        yield climb
+def _ways_to_start(trials: Trials) -> list[Climb]:
+    """Each ladder that is enough by itself. If none is, those that leave the running jobs alone, all together."""
+    ladders = [*Ladders(trials.resolved, trials.index), *quota_ladders(trials.resolved, trials.index)]
+    climbs = [climb_to_top(trials, [ladder]) for ladder in ladders]
+    precedence = [ladder for ladder in ladders if ladder.kind == "priority"]
+    for ladder in clearing_ladders(trials):
+        climbs.append(climb_to_top(trials, [ladder]))
+        # Other waiting jobs may take the room that was cleared.
+        if climbs[-1] is None and precedence:
+            climbs.append(climb_to_top(trials, [ladder, *precedence]))
+    if not any(climbs) and len(ladders) > 1:
+        climbs.append(climb_to_top(trials, ladders))
+    return [climb for climb in climbs if climb is not None]

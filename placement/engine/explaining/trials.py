@@ -32,17 +32,17 @@ class Trials:
         """Always completed, however little time is left."""
         return self._solve(self.resolved, _FIRST_SHARE)
 
-    def answer(self, edits: Edits, shares: int = 1) -> Answer | None:
+    def answer(self, edits: Edits) -> Answer | None:
         """None if time is up, or if the edits do not go with the rest of the request."""
         began = time.monotonic()
         if began + self._longest_s >= self._deadline:
             self.complete = False
             return None
         try:
-            answer = self._solve(resolve(edited(self.resolved.request, edits)), shares * _TRIAL_SHARE)
+            answer = self._solve(resolve(edited(self.resolved.request, edits)), _TRIAL_SHARE)
         except InputError:
             return None
-        self._longest_s = max(self._longest_s, time.monotonic() - began - (shares - 1) * _TRIAL_SHARE * self._limit_s)
+        self._longest_s = max(self._longest_s, time.monotonic() - began)
         return answer
 
     def nodes_with(self, edits: Edits) -> list[str]:
