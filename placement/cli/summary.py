@@ -38,7 +38,7 @@ def describe_answer(resolved: Resolved, answer: Answer, *, full: bool) -> str:
         _unplaced(answer, full),
         *map(_reservation, answer.reserved),
         _warnings(answer.warnings, full),
-        _scores({"Score": answer.score, "Bound": answer.bound}, full),
+        _scores({"Score": answer.score, "Bound": answer.bound}, full, "rank" if resolved.queues.shares else "priority"),
         paragraph(outcome, indent=""),
     )
 
@@ -109,10 +109,10 @@ def _warnings(warnings: list[str], full: bool) -> list[str]:
     return [line for warning in shown for line in paragraph(f"Warning: {warning}")] + more
 
 
-def _scores(columns: dict[str, Score], full: bool) -> list[str]:
+def _scores(columns: dict[str, Score], full: bool, keyed_by: str = "priority") -> list[str]:
     scores = list(columns.values())
     priorities, more = _cut(sorted(scores[0].admitted, key=int, reverse=True), full)
-    terms = {f"admitted, priority {key}": [score.admitted.get(key) for score in scores] for key in priorities}
+    terms = {f"admitted, {keyed_by} {key}": [score.admitted.get(key) for score in scores] for key in priorities}
     terms["goodput"] = [score.goodput for score in scores]
     terms["fairness"] = [score.fairness for score in scores]
     terms["cost an hour"] = [score.cost for score in scores]
