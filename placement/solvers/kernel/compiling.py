@@ -6,10 +6,11 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event, types
+from numba.core import codegen, compiler, event, types
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _log = logging.getLogger("placement")
@@ -55,11 +56,36 @@ def leaf(function: _Function) -> _Function:
     return cast(_Function, _Unspecialised(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))
 
 
+class _Piece(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """Code that is only ever linked into an entry. Numba would optimise it and emit machine code for it, with all that
+    it calls, at every level of the call tree."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, _: str) -> int:
+        return 0
+
+    @property
+    def codegen(self) -> Any:
+        return SimpleNamespace(set_env=lambda *_: None)
+
+
+class _PieceCompiler(compiler.Compiler):  # type: ignore[misc]
+    def __init__(self, typing_context: Any, target_context: Any, _: Any, *rest: Any) -> None:
+        super().__init__(typing_context, target_context, _Piece(target_context.codegen(), "piece"), *rest)
+
+
 class _Unspecialised(numba.core.registry.CPUDispatcher):  # type: ignore[misc]
     """Compiles one signature. By default numba compiles a function again for each constant passed to it."""
 
     def __init__(self, function: Callable[..., Any], **options: object) -> None:
-        super().__init__(function, targetoptions={"nopython": True, "boundscheck": None, **options})
+        super().__init__(
+            function, targetoptions={"nopython": True, "boundscheck": None, **options}, pipeline_class=_PieceCompiler
+        )
 
     def get_call_template(self, args: tuple[Any, ...], kws: dict[str, Any]) -> Any:
         return super().get_call_template(tuple(types.unliteral(arg) for arg in args), kws)
