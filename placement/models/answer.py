@@ -76,6 +76,8 @@ class Score(Struct, frozen=True, omit_defaults=True):
     goodput: float | None = None
     cost: float | None = None
     fairness: float | None = None
+    evicted: dict[str, float] | None = None
+    moved: float | None = None
 
 
 class Answer(Struct, frozen=True, kw_only=True):

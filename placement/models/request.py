@@ -160,6 +160,8 @@ class Job(_Input, frozen=True, kw_only=True):
     permanent: Annotated[bool, _about("Whether it never ends.")] = False
     may_preempt: Annotated[bool, _about("Whether it may evict others.")] = True
     running_s: Annotated[_Seconds | None, _about("How long it has run since it last started.")] = None
+    since_checkpoint_s: Annotated[_Seconds | None, _about("The work that evicting it would lose.")] = None
+    eviction_cost: Annotated[_NotNegative | None, _about("What evicting it loses, in place of weight × size.")] = None
 
 
 class Queue(_Input, frozen=True, kw_only=True):
@@ -190,6 +192,10 @@ class Options(_Input, frozen=True, kw_only=True):
     max_idle_gpus: Annotated[_NotNegative | None, _about("The most free GPUs that a reservation may hold.")] = None
     starvation_s: Annotated[_Seconds, _about("The wait after which a job needs room reserved for it.")] = 1800.0
     max_evicted_ratio: Annotated[_NotNegative, _about("The most a job may evict, in multiples of its size.")] = 16.0
+    protected_s: Annotated[_Seconds, _about("A job whose `running_s` is less is neither evicted nor moved.")] = 0.0
+    move_price: Annotated[
+        _Positive | None, _about("What moving one GPU costs in the objective. With it, jobs also move for its sake.")
+    ] = None
     backend: Annotated[Backend, _about("The integer programming solver behind `ilp`.")] = "cp_sat"
 
 
