@@ -1,6 +1,6 @@
 import pytest
 
-from placement.models import Score, UnsupportedError
+from placement.models import Score
 from placement.models.checker import check_request
 from tests.support.builders import answer, job, node, racks, request, role, tasks
 
@@ -146,18 +146,6 @@ def test_the_score_counts_running_jobs_and_every_priority():
 
 def test_violations_are_capped():
     assert len(check_request(ONE, answer(**{f"k{n}": [] for n in range(500)})).violations) == 100
-
-
-@pytest.mark.parametrize(
-    ("data", "proposed"),
-    [
-        (ONE, answer() | {"preempted": [{"job": "old", "for": "j"}]}),
-        (racks(job("j", movable=True, running=tasks("a1"))), on("a2")),
-    ],
-)
-def test_answers_that_depend_on_changing_what_runs_are_refused(data, proposed):
-    with pytest.raises(UnsupportedError):
-        check_request(data, proposed)
 
 
 def test_a_job_that_never_fits_is_owed_nothing():

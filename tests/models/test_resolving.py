@@ -2,12 +2,10 @@ import math
 
 import pytest
 
-from placement.models import Request, UnsupportedError
+from placement.models import Request
 from placement.models.decoding import read
 from placement.models.resolving import resolve
-from placement.models.unsupported import refuse_if_needed
 from tests.support.builders import job, node, racks, request, role, tasks
-from tests.support.cases import load_cases
 
 
 def resolved(data):
@@ -106,21 +104,3 @@ def test_a_level_that_no_node_has_is_warned_of():
 def test_warnings_are_capped():
     warnings = resolved(request([node("n[1-99]", used={"cpu": 1})])).warnings
     assert (len(warnings), warnings[-1]) == (21, "Only the first 20 warnings are listed.")
-
-
-@pytest.mark.parametrize(
-    "case", [case for case in load_cases("live") if "evict" in case.name or "move" in case.name], ids=str
-)
-def test_live_cases_are_refused(case):
-    waiting = [index for index, listed in enumerate(case.request["jobs"]) if "running" not in listed]
-    with pytest.raises(UnsupportedError):
-        refuse_if_needed(resolved(case.request), waiting)
-
-
-def test_only_a_job_that_is_owed_something_causes_a_refusal():
-    low = job("low", preemptible=True, running=tasks("a1"))
-    owed_nothing = job("equal", waited_s=1799), job("polite", priority=1, may_preempt=False)
-    found = resolved(racks(low, *owed_nothing, job("high", priority=1)))
-    with pytest.raises(UnsupportedError) as caught:
-        refuse_if_needed(found, [1, 2, 3])
-    assert caught.value.path == "jobs[3].may_preempt"

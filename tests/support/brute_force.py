@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
-from itertools import combinations, combinations_with_replacement, product
+from functools import cache, cached_property
+from itertools import combinations, combinations_with_replacement, groupby, product
 from typing import Any
 
 from placement.models import Job, Request, Score
 from placement.models.decoding import Source, read
+from placement.models.leaving import footprint, without
 from placement.models.resolved import GPU, LOST, WHOLE, Gang, Load, Resolved, RoleNeeds
 from placement.models.resolving import resolve
 from placement.models.speed import step_times
+from tests.support.brute_changes import NO_CHANGES, Changes, Rules, every_change
 
 Nodes = tuple[int, ...]
 """The node of each task of a job, role by role in rank order."""
@@ -19,32 +21,30 @@ Placement = dict[int, Nodes]
 
 
 def best_score(request: Source) -> Score:
-    """The score of the best answer: by admission, priority by priority, then by waiting, then by the objective."""
-    world = _World(request)
-    feasible = [jobs for jobs in world.job_sets() if next(world.placements(jobs), None) is not None]
-    most = max(map(world.admission, feasible))
-    best_sets = [jobs for jobs in feasible if world.admission(jobs) == most]
-    scores = (world.score(placement) for jobs in best_sets for placement in world.placements(jobs))
+    """The score of the best answer: by loss and admission, priority by priority, then moves, waiting and objective."""
+    choices = [(world.admission(jobs), world, jobs) for world in _worlds(request) for jobs in world.job_sets()]
+    choices.sort(key=lambda choice: choice[0], reverse=True)
+    by_admission = (
+        [world.score(placement) for _, world, jobs in equals for placement in world.placements(jobs)]
+        for _, equals in groupby(choices, key=lambda choice: choice[0])
+    )
+    scores = next(filter(None, by_admission))
     return max(scores, key=lambda score: (score.fairness or score.goodput or 0) if score.cost is None else -score.cost)
 
 
 def all_scores(request: Source) -> Iterator[Score]:
     """The score of every answer that obeys the hard rules, including those that leave out a job that would fit."""
-    world = _World(request)
-    return (world.score(placement) for jobs in world.job_sets() for placement in world.placements(jobs))
+    return (world.score(placement) for world, placement in _placements(request))
 
 
 def all_answers(request: Source) -> Iterator[tuple[dict[str, Any], Score]]:
     """As `all_scores`, each with an answer as plain data."""
-    world = _World(request)
-    for jobs in world.job_sets():
-        for placement in world.placements(jobs):
-            yield world.answer(placement), world.score(placement)
+    return ((world.answer(placement), world.score(placement)) for world, placement in _placements(request))
 
 
 def fits(request: Source, job_name: str, *, empty: bool) -> bool:
     """Whether a waiting job fits by itself: beside the present load, or on the empty cluster."""
-    world = _World(request, empty)
+    world = _World(resolve(read(request, Request)), empty)
     index = next(index for index in world.waiting if world.resolved.request.jobs[index].name == job_name)
     return bool(world.options[index])
 
@@ -52,6 +52,18 @@ def fits(request: Source, job_name: str, *, empty: bool) -> bool:
 def seconds_left(job: Job) -> float:
     ran_s = (job.running_s or 0) if job.running else 0
     return job.duration_s - ran_s if job.duration_s and job.duration_s > ran_s else math.inf
+
+
+def _worlds(request: Source) -> Iterator["_World"]:
+    resolved = resolve(read(request, Request))
+    return (_World(resolved, changes=changes) for changes in every_change(resolved))
+
+
+def _placements(request: Source) -> Iterator[tuple["_World", Placement]]:
+    for world in _worlds(request):
+        for jobs in world.job_sets():
+            for placement in world.placements(jobs):
+                yield world, placement
 
 
 @cache
@@ -70,41 +82,61 @@ def _pack(shares: tuple[int, ...], amounts: tuple[int, ...]) -> tuple[tuple[int,
 
 
 class _World:
-    def __init__(self, request: Source, empty: bool = False) -> None:
-        self.resolved: Resolved = resolve(read(request, Request))
+    """The cluster once the jobs of `changes` have left. Those that move are in every placement."""
+
+    def __init__(self, resolved: Resolved, empty: bool = False, changes: Changes = NO_CHANGES) -> None:
+        self.resolved, self.changes = resolved, changes
+        self._rules = Rules(self)
         self._fleet = self.resolved.fleet
         self._jobs = self.resolved.request.jobs
-        self._load = Load({}, {}, {}) if empty else self.resolved.load
+        leaving = {index: footprint(resolved, index) for index in changes.leavers}
+        self._load = Load({}, {}, {}) if empty else without(resolved, leaving).load
         self._gangs = [self.resolved.gangs[gang] for gang in self.resolved.gang_of]
         self._tasks = [[role for role in gang.roles for _ in range(role.count)] for gang in self._gangs]
         self._strangers = [n for n, entry in enumerate(self._fleet.entries) if "gpu" in entry.used and not empty]
         self.waiting = [index for index in range(len(self._jobs)) if index not in self.resolved.load.nodes]
         self._stays = [[node for role in gang.roles for node in role.held_nodes()] for gang in self._gangs]
-        self.options = {index: list(self._options(index)) for index in self.waiting}
+
+    @cached_property
+    def options(self) -> dict[int, list[Nodes]]:
+        return {index: list(self._options(index)) for index in (*self.changes.moved, *self.waiting)}
+
+    def with_changes(self, changes: Changes) -> "_World":
+        return _World(self.resolved, changes=changes)
 
     def job_sets(self) -> Iterator[tuple[int, ...]]:
         return (jobs for size in range(len(self.waiting) + 1) for jobs in combinations(self.waiting, size))
 
     def placements(self, jobs: tuple[int, ...]) -> Iterator[Placement]:
         """Every way to start exactly these jobs."""
+        return filter(self._rules.allow, self._packings((*self.changes.moved, *jobs)))
+
+    def _packings(self, jobs: tuple[int, ...]) -> Iterator[Placement]:
         if not jobs:
             yield {}
             return
-        for others in self.placements(jobs[:-1]):
+        for others in self._packings(jobs[:-1]):
             for nodes in self.options[jobs[-1]]:
-                placement = others | {jobs[-1]: nodes}
-                if (
-                    all(self._holds(node, placement) for node in set(nodes))
-                    and self._within_limits(placement)
-                    and self._gets_on(jobs[-1], nodes, others)
-                ):
-                    yield placement
+                if self.can_join(jobs[-1], nodes, others):
+                    yield others | {jobs[-1]: nodes}
+
+    def can_join(self, index: int, nodes: Nodes, others: Placement) -> bool:
+        """Whether a job can be on these nodes beside the others. One that has not left is in the load already."""
+        placement = others if index in self._load.nodes else others | {index: nodes}
+        return (
+            all(self._holds(node, placement) for node in set(nodes))
+            and self._within_limits(placement)
+            and self._gets_on(index, nodes, others)
+        )
 
     def admission(self, started: tuple[int, ...]) -> list[float]:
         """What is compared before the objective. Rounded, so that the order of a sum cannot break a tie."""
-        repaired = self._admitted(tuple(index for index in started if self._jobs[index].running))
-        tiers = [value for key, total in self._admitted(started).items() for value in (repaired[key], total)]
-        return [round(value, 9) for value in (*tiers, self._waited(started) or 0)]
+        admitted, lost = self._admitted((*self.changes.moved, *started)), self._rules.evicted()
+        repairs = tuple(index for index in started if self._jobs[index].running)
+        repaired = self._admitted((*self.changes.moved, *repairs))
+        steps = [value for key, total in admitted.items() for value in (-lost.get(key, 0), repaired[key], total)]
+        moved = 0 if self.resolved.request.options.move_price else self._rules.moved()
+        return [round(value, 9) for value in (*steps, -moved, self._waited(started) or 0)]
 
     def score(self, placement: Placement) -> Score:
         nodes_of = {**self._load.nodes, **placement}
@@ -121,7 +153,8 @@ class _World:
         if self.resolved.request.options.objective == "cost":
             hosting = {node for nodes in (*nodes_of.values(), *self._stays) for node in nodes} - {LOST}
             cost = sum(self._fleet.entries[node].cost_per_hour for node in hosting)
-        return Score(self._admitted(tuple(placement)), self._waited(tuple(placement)), goodput, cost, fairness)
+        started = tuple(placement)
+        return self._rules.charged(Score(self._admitted(started), self._waited(started), goodput, cost, fairness))
 
     def _fairness(self, index: int, steps: dict[int, float]) -> float:
         job, pace = self._jobs[index], float(self._gangs[index].gpus > 0)
@@ -147,8 +180,10 @@ class _World:
                 }
                 for role, rank, node, held in zip(self._tasks[index], ranks, nodes, self._stays[index], strict=True)
             ]
-            allocations.append({"job": self._jobs[index].name, "tasks": tasks})
-        return {"allocations": allocations}
+            allocations.append(
+                {"job": self._jobs[index].name, "tasks": tasks, "after": self._rules.after(index, nodes)}
+            )
+        return {"allocations": allocations, "preempted": self._rules.preempted(placement)}
 
     def _admitted(self, started: tuple[int, ...]) -> dict[str, float]:
         admitted = {str(priority): 0.0 for priority in sorted(set(self.resolved.rank_of), reverse=True)}
@@ -159,7 +194,7 @@ class _World:
     def _waited(self, started: tuple[int, ...]) -> float | None:
         if not any(self._jobs[index].waited_s for index in self.waiting):
             return None
-        return sum(self._gangs[index].size * self._jobs[index].waited_s for index in started)
+        return sum(self._gangs[index].size * self._jobs[index].waited_s for index in started if index in self.waiting)
 
     def _options(self, index: int) -> Iterator[Nodes]:
         """Where the job could run if no other started. Ranks go in tree order: any contiguous order scores the same."""

@@ -4,11 +4,14 @@ import math
 from random import Random
 from typing import Any
 
+from tests.support.random_changes import changeable_jobs, options_for_changes
+
 Data = dict[str, Any]
 
 _MODELS = ["A100", "H100"]
 _MOST_PLACEMENTS = 5000
 """Of all waiting jobs together, before any rule thins them out."""
+_MOST_BESIDE_CHANGES = 150
 
 
 def random_request(
@@ -23,21 +26,29 @@ def random_request(
     multi_role: float = 0.25,
     running: float = 0.5,
     ranking: float = 0.3,
+    changes: float = 0,
 ) -> Data:
     """A valid request as plain data, the same for the same arguments.
 
     `nodes` (2 to 5 if not given) and `jobs` (1 to 4 waiting ones) are counts. The rest are chances: of each placement
     rule, of a `training` block, of a fractional GPU, of a second role, of load on the cluster, and of each of
-    priority, weight and `waited_s`.
+    priority, weight and `waited_s`. `changes` is the chance of a crowded cluster whose jobs may be evicted or moved.
     """
     draw = _Draw(Random(seed), rules, training, fractions, multi_role, running, ranking)
     cluster = draw.cluster(nodes or draw.random.choice([2, 3, 4, 4, 5, 5]))
-    listed = draw.running_jobs(cluster["nodes"]) + draw.waiting_jobs(
-        jobs or draw.random.choice([1, 2, 3, 3, 4, 4]), cluster["nodes"]
-    )
+    changing = Random(f"changes {seed}").random() < changes
+    if changing:
+        listed = changeable_jobs(draw.random, cluster["nodes"], draw.job)
+        listed += draw.waiting_jobs(jobs or draw.random.choice([1, 2, 2, 3]), cluster["nodes"], _MOST_BESIDE_CHANGES)
+        for job in listed:
+            job["may_preempt"] = draw.random.random() < 0.85
+    else:
+        listed = draw.running_jobs(cluster["nodes"])
+        listed += draw.waiting_jobs(jobs or draw.random.choice([1, 2, 3, 3, 4, 4]), cluster["nodes"], _MOST_PLACEMENTS)
     draw.random.shuffle(listed)
     chosen = objective or draw.random.choice(["goodput", "goodput", "goodput", "cost"])
-    return {"cluster": cluster, "jobs": listed, "options": {"objective": chosen}}
+    options = {"objective": chosen} | (options_for_changes(draw.random) if changing else {})
+    return {"cluster": cluster, "jobs": listed, "options": options}
 
 
 def with_queues(request: Data, seed: int) -> Data:
@@ -116,7 +127,7 @@ class _Draw:
         jobs = []
         free = {node["name"]: list(range(node["resources"]["gpu"])) for node in nodes}
         while len(jobs) < 2 and self.random.random() < self._running:
-            job = self._job(f"r{len(jobs)}", most_tasks=4, gpus=[1])
+            job = self.job(f"r{len(jobs)}", most_tasks=4, gpus=[1])
             job["running"] = []
             for role in job["roles"]:
                 for rank in range(role["count"]):
@@ -129,18 +140,18 @@ class _Draw:
             jobs.append(job)
         return jobs
 
-    def waiting_jobs(self, count: int, nodes: list[Data]) -> list[Data]:
+    def waiting_jobs(self, count: int, nodes: list[Data], most_placements: int) -> list[Data]:
         most_tasks = 4
         while True:
-            jobs = [self._job(f"j{number}", most_tasks, gpus=[1, 1, 1, 1, 2, 2, 2, 4]) for number in range(count)]
+            jobs = [self.job(f"j{number}", most_tasks, gpus=[1, 1, 1, 1, 2, 2, 2, 4]) for number in range(count)]
             roles = [role for job in jobs for role in job["roles"]]
             placements = math.prod(math.comb(len(nodes) + role["count"] - 1, role["count"]) for role in roles)
-            if placements <= _MOST_PLACEMENTS or most_tasks == 1:
+            if placements <= most_placements or most_tasks == 1:
                 return jobs
             if self.random.random() < 0.1:
                 most_tasks -= 1
 
-    def _job(self, name: str, most_tasks: int, gpus: list[int]) -> Data:
+    def job(self, name: str, most_tasks: int, gpus: list[int]) -> Data:
         pick, chance = self._pick, self.random.random
         trains = chance() < self._training
         gpu = pick([0.25, 0.4, 0.5, 0.7]) if chance() < self._fractions else pick(gpus if trains else [0, *gpus])

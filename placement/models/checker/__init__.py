@@ -1,13 +1,17 @@
 """Checks and scores an answer from the request alone. It shares no code with the solvers."""
 
+from collections.abc import Iterator
 from itertools import chain, islice
 
-from placement.models.answer import Answer, Proposal, Verdict
+from placement.models.answer import Answer, Proposal, Verdict, Violation
 from placement.models.checker.claims import false_claims
 from placement.models.checker.eligibility import Eligibility, ineligible_tasks
+from placement.models.checker.evictions import wrongful_evictions
 from placement.models.checker.held import changed_devices
 from placement.models.checker.layout import Layout
-from placement.models.checker.left_waiting import gangs_said_not_to_fit, jobs_that_fit
+from placement.models.checker.leavers import Leavers
+from placement.models.checker.left_waiting import Remainder, gangs_said_not_to_fit, jobs_that_fit
+from placement.models.checker.moves import impossible_order, needless_moves
 from placement.models.checker.neighbours import Neighbourhood
 from placement.models.checker.quotas import exceeded_limits
 from placement.models.checker.reservation import broken_reservation
@@ -16,12 +20,13 @@ from placement.models.checker.roster import Roster
 from placement.models.checker.scoring import score_of
 from placement.models.checker.topology import misplaced_ranks
 from placement.models.checker.traffic import step_times
+from placement.models.checker.turnover import Turnover
 from placement.models.decoding import Source, read
+from placement.models.leaving import without
 from placement.models.limits import MAX_VIOLATIONS
 from placement.models.request import Request
 from placement.models.resolved import Resolved
 from placement.models.resolving import resolve
-from placement.models.unsupported import refuse_changes, refuse_if_needed
 
 __all__ = ["check", "check_request"]
 
@@ -30,19 +35,20 @@ def check(resolved: Resolved, answer: Answer | Proposal) -> Verdict:
     """Hold `answer` to every hard rule and to whatever it states, and score it.
 
     Allocations that are not whole gangs on listed nodes are reported and left out of the score.
-    Raises `UnsupportedError` if the verdict would depend on preemption or moves.
     """
-    refuse_changes(resolved, answer)
-    roster = Roster(resolved, answer)
+    leavers = Leavers(resolved, answer)
+    before, resolved = resolved, without(resolved, leavers.held)
+    roster = Roster(resolved, answer, leavers.evicted)
     said_not_to_fit = gangs_said_not_to_fit(resolved, roster)
-    layout = Layout(resolved, roster.started, roster.nodes, whole_cluster=bool(said_not_to_fit))
+    layout = Layout(resolved, roster.started, roster.nodes, whole_cluster=bool(said_not_to_fit or leavers.evicted))
     room = Room(layout, roster.tasks, devices_required=isinstance(answer, Answer))
     eligibility = Eligibility(layout)
     neighbourhood = Neighbourhood(layout)
     step_s = step_times(layout)
-    score = score_of(layout, step_s)
+    score = score_of(layout, step_s, leavers)
 
     broken = chain(
+        leavers.violations,
         roster.violations,
         room.violations(),
         ineligible_tasks(layout, eligibility),
@@ -54,12 +60,23 @@ def check(resolved: Resolved, answer: Answer | Proposal) -> Verdict:
     violations = list(islice(broken, MAX_VIOLATIONS))
     # What remains and what the answer is worth mean little while the placement itself is wrong.
     if not violations:
-        refuse_if_needed(resolved, roster.could_run_later())
-        idle = jobs_that_fit(layout, room, eligibility, neighbourhood, said_not_to_fit)
-        starved = broken_reservation(resolved, roster, answer)
-        violations = list(islice(chain(idle, starved, false_claims(layout, answer, score, step_s)), MAX_VIOLATIONS))
+        remainder = Remainder(layout, room, eligibility, neighbourhood)
+        changes = _wrong_changes(before, answer, layout, roster, leavers, remainder)
+        idle = jobs_that_fit(resolved, remainder, said_not_to_fit)
+        starved, claims = broken_reservation(resolved, roster, answer), false_claims(layout, answer, score, step_s)
+        violations = list(islice(chain(changes, idle, starved, claims), MAX_VIOLATIONS))
     jobs = resolved.request.jobs
     return Verdict(not violations, violations, score, {jobs[index].name: step for index, step in step_s.items()})
+
+
+def _wrong_changes(
+    before: Resolved, answer: Answer | Proposal, layout: Layout, roster: Roster, leavers: Leavers, remainder: Remainder
+) -> Iterator[Violation]:
+    if leavers.held or any(allocation.after for allocation in answer.allocations):
+        turnover = Turnover(layout, roster.tasks, leavers)
+        yield from wrongful_evictions(layout, leavers, turnover, remainder)
+        yield from needless_moves(before, layout, leavers, turnover)
+        yield from impossible_order(layout, answer, leavers, turnover)
 
 
 def check_request(request: Source, answer: Source) -> Verdict:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from placement.models.answer import OPTIMAL_GAP, Allocation, Answer, Proposal, ProposedAllocation, Score, Violation
 from placement.models.checker.layout import Layout
@@ -16,7 +17,8 @@ def false_claims(
     """Stated figures that are wrong, in an answer all of whose allocations are in `layout`."""
     yield from _allocation_claims(layout, answer, step_s)
     if answer.score is not None:
-        for name, stated, found in _paired(answer.score, score, ("waited", "goodput", "cost", "fairness")):
+        figures = _paired(answer.score, score, ("waited", "goodput", "cost", "fairness"))
+        for name, stated, found in chain(figures, _paired_losses(answer.score, score)):
             if not _agree(stated, found):
                 yield Violation("score", None, f"{name} is {found:.9g}, not {stated:.9g}")
     gap = answer.gap
@@ -24,6 +26,9 @@ def false_claims(
         bounds = list(_paired(answer.bound, score, (layout.resolved.request.options.objective,)))
         for name, bound, found in bounds:
             if not (_agree(bound, found) or (bound < found if name == "cost" else bound > found)):
+                yield Violation("bound", None, f"{name} is {found:.9g}, which beats its bound of {bound:.9g}")
+        for name, bound, found in _paired_losses(answer.bound, score):
+            if bound > found and not _agree(bound, found):
                 yield Violation("bound", None, f"{name} is {found:.9g}, which beats its bound of {bound:.9g}")
         found_gap = max((_gap(bound, found) for _, bound, found in bounds), default=0.0)
         if gap is None:
@@ -50,6 +55,14 @@ def _paired(stated: Score, found: Score, fields: tuple[str, ...]) -> Iterator[tu
     for name in fields:
         if getattr(stated, name) is not None and getattr(found, name) is not None:
             yield name, getattr(stated, name), getattr(found, name)
+
+
+def _paired_losses(stated: Score, found: Score) -> Iterator[tuple[str, float, float]]:
+    """As `_paired`, for what is evicted and moved. What is left out is 0."""
+    stated_losses, found_losses = stated.evicted or {}, found.evicted or {}
+    for priority in found_losses | stated_losses:
+        yield f"evicted at priority {priority}", stated_losses.get(priority, 0), found_losses.get(priority, 0)
+    yield "moved", stated.moved or 0, found.moved or 0
 
 
 def _allocation_claims(layout: Layout, answer: Answer | Proposal, step_s: dict[int, float]) -> Iterator[Violation]:

@@ -28,32 +28,27 @@ def gangs_said_not_to_fit(resolved: Resolved, roster: Roster) -> dict[int, list[
     return jobs_of
 
 
-def jobs_that_fit(
-    layout: Layout, room: Room, eligibility: Eligibility, neighbourhood: Neighbourhood, jobs_of: dict[int, list[int]]
-) -> Iterator[Violation]:
-    """Those of the jobs that do fit. `layout` must cover the whole cluster, so that hosts are nodes."""
-    resolved = layout.resolved
+def jobs_that_fit(resolved: Resolved, remainder: "Remainder", jobs_of: dict[int, list[int]]) -> Iterator[Violation]:
+    """Those of the jobs that do fit."""
     alike: dict[Hashable, list[int]] = {}
     for gang in jobs_of:
         role = resolved.gangs[gang].roles[0]
         alike.setdefault((tuple(role.amounts.items()), demands(role)), []).append(gang)
-    remainder = Remainder(layout, room, eligibility)
     for gangs in alike.values():
         nodes, slots = remainder.slots(resolved.gangs[gangs[0]].roles[0])
         total = slots.sum() if len(slots) else 0
         for gang in gangs:
             needs = resolved.gangs[gang]
-            if total >= needs.roles[0].count and remainder.holds(
-                needs, nodes, slots * neighbourhood.open_to(needs, nodes)
-            ):
+            if total >= needs.roles[0].count and remainder.holds(needs, nodes, slots):
                 for index in jobs_of[gang]:
                     yield Violation("left_waiting", resolved.request.jobs[index].name, "it fits in what remains")
 
 
 class Remainder:
-    """What a room can still hold."""
+    """The room that an answer leaves. `layout` must cover the whole cluster, so that hosts are nodes."""
 
-    def __init__(self, layout: Layout, room: Room, eligibility: Eligibility) -> None:
+    def __init__(self, layout: Layout, room: Room, eligibility: Eligibility, neighbourhood: Neighbourhood) -> None:
+        self._neighbourhood = neighbourhood
         self._layout = layout
         self._room = room
         self._eligibility = eligibility
@@ -78,7 +73,7 @@ class Remainder:
 
     def holds(self, gang: Gang, nodes: Array, slots: Array) -> bool:
         """Whether the gang fits in these slots."""
-        count = gang.roles[0].count
+        count, slots = gang.roles[0].count, slots * self._neighbourhood.open_to(gang, nodes)
         if gang.mix_gpu_models or not gang.gpus:
             return self._most_tasks(gang, nodes, slots) >= count
         models = self._layout.model_of_host[nodes]

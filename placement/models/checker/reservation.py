@@ -162,7 +162,7 @@ class _Audit:
         hosts = [node for index in started for node in roster.nodes[self._tasks[index]]]
         layout = Layout(future, started, hosts, whole_cluster=True)
         room = Room(layout, [task for index in started for task in roster.tasks[self._tasks[index]]], False)
-        remainder, neighbourhood = Remainder(layout, room, Eligibility(layout)), Neighbourhood(layout)
+        remainder = Remainder(layout, room, Eligibility(layout), Neighbourhood(layout))
         charged = running | {index: roster.nodes[self._tasks[index]] for index in (*above, *below)}
         taken = limited_usage(resolved, charged.items() if resolved.queues.shares else ())
         models = np.array(resolved.fleet.models)
@@ -182,7 +182,6 @@ class _Audit:
             slots = slots * (nodes is None or np.isin(usable, list(nodes)))
             if gang.holds:
                 return int(slots.sum()) >= role.open_count
-            slots *= neighbourhood.open_to(gang, usable)
             if resolved.queues.limiting(index) and (gang.gpus or not self._gang(index).gpus):
                 slots *= np.isin(models[usable], [m for m in set(resolved.fleet.models) if within_limits(index, m)])
             return len(usable) > 0 and remainder.holds(gang, usable, slots)

@@ -1,6 +1,6 @@
 """Matches an answer's jobs and tasks to the request's."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from itertools import chain
 
 from placement.models.answer import Answer, Proposal, ProposedTask, Reason, Task, Violation
@@ -11,12 +11,14 @@ AnyTask = Task | ProposedTask
 
 
 class Roster:
-    """Which jobs start, as whole gangs on listed nodes, and which wait."""
+    """Which jobs start, as whole gangs on listed nodes, and which wait. A job that moves starts anew."""
 
-    def __init__(self, resolved: Resolved, answer: Answer | Proposal) -> None:
+    def __init__(self, resolved: Resolved, answer: Answer | Proposal, evicted: Collection[int] = ()) -> None:
         self._resolved = resolved
         running = resolved.load.nodes
         self._unmentioned = {job.name: index for index, job in enumerate(resolved.request.jobs) if index not in running}
+        for victim in evicted:
+            del self._unmentioned[resolved.request.jobs[victim].name]
         self.violations: list[Violation] = []
         self.started: list[int] = []
         """Job indexes, in the answer's order."""
@@ -39,12 +41,8 @@ class Roster:
             self._take_one_by_one(task_lists)
         self._note_waiting(answer)
 
-    def could_run_later(self) -> Iterator[int]:
-        """The jobs that wait, unless they are said never to fit."""
-        return (index for index, reason in self.reasons.items() if reason != "never_fits")
-
     def _report_not_waiting(self, name: str) -> None:
-        message = "it is not a waiting job of the request, or the answer lists it twice"
+        message = "it is neither a waiting job of the request nor one that may move, or the answer lists it twice"
         self.violations.append(Violation("job", name, message))
 
     def _note_waiting(self, answer: Answer | Proposal) -> None:

@@ -3,13 +3,15 @@
 from itertools import chain
 
 from placement.models.answer import Score
+from placement.models.changes import eviction_cost
 from placement.models.checker.layout import Layout
+from placement.models.checker.leavers import Leavers
 from placement.models.fairness import fair_value, full_goodputs
 from placement.models.resolved import LOST
 
 
-def score_of(layout: Layout, step_s: dict[int, float]) -> Score:
-    """The score of the running jobs together with those that start."""
+def score_of(layout: Layout, step_s: dict[int, float], leavers: Leavers) -> Score:
+    """The score of the jobs that stay together with those that start or move."""
     resolved = layout.resolved
     jobs, running, gang_of = resolved.request.jobs, resolved.load.nodes, resolved.gang_of
     sizes = [gang.size for gang in resolved.gangs]
@@ -24,8 +26,9 @@ def score_of(layout: Layout, step_s: dict[int, float]) -> Score:
         goodputs[index] = job.weight * resolved.gangs[gang].gpus * ratio
 
     waited = cost = fairness = None
-    if any(job.waited_s for index, job in enumerate(jobs) if index not in running):
-        waited = sum([sizes[gang_of[index]] * jobs[index].waited_s for index in started], 0.0)
+    if any(job.waited_s for index, job in enumerate(jobs) if index not in running and index not in leavers.held):
+        fresh = [index for index in started if index not in leavers.held]
+        waited = sum([sizes[gang_of[index]] * jobs[index].waited_s for index in fresh], 0.0)
     if resolved.request.options.objective == "cost":
         hosting = set(chain(layout.node_of_task.tolist(), *running.values(), *resolved.load.damaged.values())) - {LOST}
         cost = sum([resolved.fleet.entries[node].cost_per_hour for node in hosting], 0.0)
@@ -33,4 +36,18 @@ def score_of(layout: Layout, step_s: dict[int, float]) -> Score:
         full = full_goodputs(resolved)
         fairness = sum([jobs[job].weight * fair_value(own / full[job]) for job, own in goodputs.items() if own], 0.0)
     goodput = sum(goodputs.values(), 0.0)
-    return Score({str(priority): amount for priority, amount in admitted.items()}, waited, goodput, cost, fairness)
+
+    lost = dict.fromkeys(admitted, 0.0)
+    for index in leavers.evicted:
+        lost[resolved.rank_of[index]] += eviction_cost(jobs[index], sizes[gang_of[index]])
+    evicted = {str(priority): loss for priority, loss in lost.items() if loss}
+    moved = sum([sizes[gang_of[index]] for index in leavers.moved], 0.0)
+    charge = moved * (resolved.request.options.move_price or 0)
+    if cost is not None:
+        cost += charge
+    elif fairness is not None:
+        fairness -= charge
+    else:
+        goodput -= charge
+    by_priority = {str(priority): amount for priority, amount in admitted.items()}
+    return Score(by_priority, waited, goodput, cost, fairness, evicted or None, moved or None)

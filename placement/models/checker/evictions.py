@@ -1,0 +1,71 @@
+"""A job is evicted only for one that outranks it, needs its room and could not start otherwise."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from placement.models.answer import Violation
+from placement.models.checker.layout import Layout
+from placement.models.checker.leavers import Leavers
+from placement.models.checker.left_waiting import Remainder
+from placement.models.checker.turnover import Turnover
+from placement.models.wording import show
+
+_ROUNDING = 1e-9
+
+
+def wrongful_evictions(
+    layout: Layout, leavers: Leavers, turnover: Turnover, remainder: Remainder
+) -> Iterator[Violation]:
+    """`layout` must cover the whole cluster."""
+    resolved = layout.resolved
+    jobs, rank_of = resolved.request.jobs, resolved.rank_of
+    started = {jobs[index].name: job for job, index in enumerate(layout.jobs[: layout.new_jobs])}
+    for index in leavers.moved:
+        del started[jobs[index].name]
+    preemptors = [layout.jobs[job] for job in started.values() if jobs[layout.jobs[job]].may_preempt]
+    entitled = {
+        rank: {*leavers.moved, *(index for index in preemptors if rank_of[index] > rank)}
+        for rank in {rank_of[victim] for victim in leavers.evicted}
+    }
+    victims_of: dict[int, list[int]] = {}
+    for victim, name in leavers.evicted.items():
+        held, beside = leavers.held[victim], entitled[rank_of[victim]]
+        if name not in started:
+            fault = "which is not a waiting job that starts"
+        elif (index := layout.jobs[started[name]]) not in beside:
+            fault = "which does not outrank it" if jobs[index].may_preempt else "which may not preempt"
+        elif not any(index in turnover.arriving[node] for node in held):
+            fault = "which uses none of its nodes"
+        elif turnover.fits_back(held, beside, victim):
+            fault = "but still fits beside the jobs that may evict it"
+        else:
+            victims_of.setdefault(started[name], []).append(victim)
+            continue
+        yield Violation("preempted", jobs[victim].name, f"it is evicted for {show(name)}, {fault}")
+    for job, victims in victims_of.items():
+        yield from _too_disruptive(layout, job, victims)
+        if _fits_elsewhere(layout, remainder, job, [node for victim in victims for node in leavers.held[victim]]):
+            yield layout.violation("preempted", job, "it evicts jobs, but fits in what remains on other nodes")
+
+
+def _too_disruptive(layout: Layout, job: int, victims: list[int]) -> Iterator[Violation]:
+    resolved = layout.resolved
+    lost = sum([resolved.gangs[resolved.gang_of[victim]].size for victim in victims])
+    most = resolved.request.options.max_evicted_ratio * layout.gangs[layout.gang_of_job[job]].size
+    if lost > most * (1 + _ROUNDING):
+        yield layout.violation("max_evicted_ratio", job, f"it evicts jobs of size {lost:g}, and may evict {most:g}")
+
+
+def _fits_elsewhere(layout: Layout, remainder: Remainder, job: int, barred: list[int]) -> bool:
+    """Decided for gangs of one role, each of whose tasks gives back exactly one slot."""
+    gang = layout.gangs[layout.gang_of_job[job]]
+    if len(gang.roles) > 1 or gang.holds or layout.resolved.queues.limits_models(layout.jobs[job]):
+        return False
+    first, count = layout.job_of_task.searchsorted(job), gang.roles[0].count
+    slots = np.bincount(layout.node_of_task[first : first + count], minlength=len(layout.hosts))
+    nodes, free = remainder.slots(gang.roles[0])
+    slots[nodes] += free
+    slots[barred] = 0
+    nodes = slots.nonzero()[0]
+    return bool(slots.sum() >= count) and remainder.holds(gang, nodes, slots[nodes])
