@@ -25,25 +25,22 @@ def export(
     The request is solved first, and the terms that come before the chosen one are held at the values found.
     """
     from placement.engine import warm_up
+    from placement.engine.starting import first_run
     from placement.models.resolving import resolve
-    from placement.models.unsupported import refuse_if_needed
-    from placement.problem import compile_problem
     from placement.solvers.budget import Budget
     from placement.solvers.linear import exporting, files
     from placement.solvers.portfolio import SOLVERS
     from placement.solvers.reserving import solve_in_turn
-    from placement.solvers.run import Run
 
     lines = {".mps": files.mps_lines, ".lp": files.lp_lines}.get(output.suffix.lower())
     if lines is None:
         raise InputError("--output", f"{str(output)!r} names no format", "End it in .mps or .lp", str(output))
     resolved = resolve(read_document(request_file, Request))
     warm_up()
-    run, options = Run(compile_problem(resolved)), resolved.request.options
+    run, options = first_run(resolved), resolved.request.options
     number = exporting.term_named(run, term)
     moves = math.inf if options.max_iterations is None else options.max_iterations
     reserved = solve_in_turn(run, SOLVERS[options.solver], Budget(time.monotonic() + options.time_limit_s, moves))
-    refuse_if_needed(resolved, exporting.left_waiting(run))
     if reserved and number > run.problem.jobs.job_tier[reserved.hold.job]:
         run = reserved.below
     text = lines(exporting.flat_program(run, number), exporting.legend(run, number))

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from placement.engine.answering import answer_without_nodes, build_answer
 from placement.engine.collector import collector_paused
 from placement.engine.reasons import survey_hopeless
+from placement.engine.starting import first_run
 from placement.engine.warming import warm_up
 from placement.models.answer import Answer
 from placement.models.checker import check
@@ -18,7 +19,6 @@ from placement.models.errors import InternalError
 from placement.models.request import Request
 from placement.models.resolved import Resolved
 from placement.models.resolving import resolve
-from placement.problem import compile_problem
 from placement.solvers.budget import Budget
 from placement.solvers.portfolio import SOLVERS
 from placement.solvers.reserving import solve_in_turn
@@ -41,7 +41,7 @@ def solve(request: Request | Resolved | Mapping[str, Any] | bytes, *, started: f
 
     options, began = resolved.request.options, time.monotonic()
     with collector_paused():
-        run = Run(compile_problem(resolved))
+        run = first_run(resolved)
     deadline = started + options.time_limit_s - _finishing_s(run, time.monotonic() - began)
     survey_hopeless(run)
     budget = Budget(deadline, math.inf if options.max_iterations is None else options.max_iterations)

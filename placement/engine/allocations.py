@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 from msgspec.structs import replace
 
+from placement.engine.changes import Departures, at_home
 from placement.models.answer import Allocation, Bottleneck, Span, Task
 from placement.models.holding import running_devices
 from placement.models.resolved import GPU, LOST
@@ -18,26 +19,34 @@ MOST_SHARERS_NAMED = 16
 
 def describe_allocations(run: Run, assignment: Assignment) -> list[Allocation]:
     problem, board = run.problem, run.board
-    started = np.flatnonzero(assignment.placed & ~problem.jobs.job_fixed)
+    started = np.flatnonzero(assignment.placed & ~at_home(problem, assignment))
     board.load(assignment)
     listed, sharers = problem.resolved.request.jobs, _Sharers(board)
     step_s = (board.state.job_compute_s + board.state.job_delay_s)[started].tolist()
-    placed = _tasks(board, started)
+    placed, after = _tasks(run, assignment, started)
     for place in np.flatnonzero(problem.shapes.form_holds[problem.jobs.job_form[started]]).tolist():
         placed[place] = _with_held(board, started.item(place), placed[place])
     return [
-        Allocation(job=listed[job].name, tasks=tasks, after=[], spans=spans)
+        Allocation(job=listed[job].name, tasks=tasks, after=after.get(job, []), spans=spans)
         if listed[job].training is None
         else Allocation(
-            job=listed[job].name, tasks=tasks, after=[], spans=spans, step_s=step, bottleneck=sharers.bottleneck(job)
+            job=listed[job].name,
+            tasks=tasks,
+            after=after.get(job, []),
+            spans=spans,
+            step_s=step,
+            bottleneck=sharers.bottleneck(job),
         )
         for job, tasks, spans, step in zip(started.tolist(), placed, _spans(run, started), step_s, strict=True)
     ]
 
 
-def _tasks(board: Board, started: Ints) -> list[list[Task]]:
-    """By job: the tasks that its shape places. Beside held ranks, only their nodes and devices are right."""
-    problem, state = board.problem, board.state
+def _tasks(run: Run, assignment: Assignment, started: Ints) -> tuple[list[list[Task]], dict[int, list[str]]]:
+    """The tasks that each job's shape places and, by job, those that must leave first.
+
+    Beside held ranks, only the tasks' nodes and devices are right.
+    """
+    problem, board, state = run.problem, run.board, run.board.state
     shapes, resolved = problem.shapes, problem.resolved
     shape = state.job_shape[started]
     role_counts = np.diff(shapes.shape_roles)[shape]
@@ -54,7 +63,15 @@ def _tasks(board: Board, started: Ints) -> list[list[Task]]:
     order = np.where(np.repeat(shapes.role_before[role], counts) == NONE, state.task_node[task], task)
     task = task[np.lexsort((state.task_device[task], order, role_first))]
     wanted = np.repeat(shapes.part_devices[part], counts)
-    numbers = board.device_numbers(task, wanted).tolist()
+    after: dict[int, list[str]] = {}
+    if problem.changes_running:
+        departures, node = Departures(problem, assignment, run.prospects.board.state.free), state.task_node[task]
+        numbered, device_node = board.device_numbers(task, wanted, departures.devices), np.repeat(node, wanted)
+        device = problem.nodes.device_start[device_node] + numbered
+        after = departures.waits(state.task_job[task], node, np.repeat(part, counts), device_node, device)
+    else:
+        numbered = board.device_numbers(task, wanted)
+    numbers = numbered.tolist()
 
     gangs = [resolved.gangs[gang] for gang in shapes.form_gang[shapes.shape_form[shape]].tolist()]
     role_names = [
@@ -66,7 +83,7 @@ def _tasks(board: Board, started: Ints) -> list[list[Task]]:
     nodes = map(resolved.fleet.names.__getitem__, problem.tree.listed_as[state.task_node[task]].tolist())
     devices = [numbers[begin:end] for begin, end in pairwise(starts(wanted).tolist())]
     tasks = list(map(Task, names, rank.tolist(), nodes, devices))
-    return [tasks[begin:end] for begin, end in pairwise(starts(counts)[starts(role_counts)].tolist())]
+    return [tasks[begin:end] for begin, end in pairwise(starts(counts)[starts(role_counts)].tolist())], after
 
 
 def _with_held(board: Board, job: int, placed: list[Task]) -> list[Task]:

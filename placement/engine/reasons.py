@@ -35,7 +35,7 @@ def explain_waiting(run: Run, waiting: Ints, reserved: Reserved | None) -> list[
         below = problem.jobs.job_tier > problem.jobs.job_tier[reserved.hold.job]
         form_of = 2 * reserved.below.problem.jobs.job_form + below
     # The run's best answer and the final one leave the same forms waiting, though perhaps not the same jobs.
-    left = np.flatnonzero(~run.best.placed)
+    left = np.flatnonzero(~run.best.placed & ~problem.changeable.either)
     forms, example = np.unique(form_of[left], return_index=True)
     jobs = left[example]
     before = run.prospects.outcomes(jobs)
@@ -191,7 +191,7 @@ class _Explainer:
         """Capacity, free before and free after, by node and resource, in thousandths."""
         nodes = self._problem.nodes
         self._run.board.load(self._run.best, pricing=False)
-        rooms = (self._problem.room, self._run.board.state)
+        rooms = (self._run.prospects.board.state, self._run.board.state)
         amounts = np.stack([floats(nodes.capacity), *(free_by_node(nodes, room) for room in rooms)])
         amounts[:, :, GPUS] = np.round(amounts[:, :, GPUS] * WHOLE)
         return amounts

@@ -9,13 +9,14 @@ from placement.models.resolved import LOST, Resolved
 from placement.problem.arrays import Ints, classes, ints, stretches
 from placement.problem.assignment import NONE, Assignment
 from placement.problem.budgets import Budgets
+from placement.problem.changes import Changeable, Homes, compile_homes, nothing_changeable, release
 from placement.problem.curves import Curves, compile_curves
 from placement.problem.eligibility import Eligibility
 from placement.problem.jobs import Jobs, compile_jobs, speed_table
 from placement.problem.markers import Markers, compile_markers, standing_marks
 from placement.problem.nodes import Nodes, Room, compile_nodes, compile_room
 from placement.problem.queues import compile_limits, limit_traits
-from placement.problem.shapes import Shapes, compile_shapes
+from placement.problem.shapes import Form, Shapes, compile_shapes
 from placement.problem.tree import Tree, compile_tree
 
 
@@ -33,8 +34,17 @@ class Problem:
     jobs: Jobs
     budgets: Budgets
     curves: Curves
+    changeable: Changeable
+    homes: Homes
     start: Assignment
-    """The running jobs, and nothing else. `room` has their resources taken already."""
+    """The fixed jobs, and nothing else. `room` has their resources taken already."""
+    present: Assignment
+    """Every running job, where it is now."""
+
+    @property
+    def changes_running(self) -> bool:
+        """Whether some running job is in play."""
+        return len(self.homes.residents) > 0
 
     @property
     def minimises_cost(self) -> bool:
@@ -58,7 +68,9 @@ class Problem:
         return fewest
 
 
-def compile_problem(resolved: Resolved) -> Problem:
+def compile_problem(resolved: Resolved, changeable: Changeable | None = None) -> Problem:
+    changeable = changeable or nothing_changeable(resolved)
+    changes = changeable.either
     tree = compile_tree(resolved.fleet, resolved.request.cluster.network)
     nodes = compile_nodes(resolved, tree)
     eligibility = Eligibility(resolved.fleet, nodes, tree.listed_as)
@@ -68,27 +80,46 @@ def compile_problem(resolved: Resolved) -> Problem:
     speed_varies = np.append(np.ptp(speed, axis=1) > 0, False)[ints(resolved.profile_of)]
     gang = ints(resolved.gang_of)
     limited_by, charged_by_model = limit_traits(resolved)
-    model_matters = speed_varies | charged_by_model
-    example, form = classes([gang, model_matters, limited_by])
-    forms = list(zip(gang[example].tolist(), model_matters[example].tolist(), strict=True))
+    traits = gang, speed_varies | charged_by_model, changes, changeable.job_movable | ~changes
+    example, form = classes([*traits, limited_by])
+    forms = list(map(Form, *(trait[example].tolist() for trait in traits)))
     shapes = compile_shapes(resolved.gangs, forms, tree, nodes, eligibility)
-    jobs = compile_jobs(resolved, shapes, form, speed)
+    jobs = compile_jobs(resolved, shapes, form, speed, changeable)
 
     position = tree.position
     running = ints(list(resolved.load.nodes))
     running_on = position[[node for placed in resolved.load.nodes.values() for node in placed]]
-    start = Assignment(
-        job_shape=np.where(jobs.job_fixed, shapes.form_shapes[form], NONE),
+    start = present = Assignment(
+        job_shape=np.where(jobs.job_fixed | changes, shapes.form_shapes[form], NONE),
         task_node=np.full(jobs.task_start[-1], NONE, np.int64),
         task_device=np.full(jobs.task_start[-1], NONE, np.int64),
     )
-    start.task_node[stretches(jobs.task_start[running], shapes.form_tasks[form[running]])] = running_on
-    room = compile_room(resolved, nodes, position, running_on)
+    present.task_node[stretches(jobs.task_start[running], shapes.form_tasks[form[running]])] = running_on
+    homes = compile_homes(resolved, changes, nodes, jobs.task_start, present)
+    fixed = np.repeat(jobs.job_fixed[running], shapes.form_tasks[form[running]])
+    room = compile_room(resolved, nodes, position, running_on[fixed])
+    if changes.any():
+        start = replace(present, job_shape=np.where(changes, NONE, present.job_shape))
+        release(room, nodes, shapes, homes, np.flatnonzero(changes), present.job_shape[changes], jobs.task_start)
     markers = compile_markers(resolved, tree, shapes)
     if markers.marking:
         hosts = resolved.load.nodes | resolved.load.damaged
         tasks = ints([(form[job], node) for job, on in hosts.items() for node in on if node != LOST]).reshape(-1, 2)
         room = replace(room, marked=standing_marks(resolved, tree, markers, tasks[:, 0], position[tasks[:, 1]]))
-    budgets = compile_limits(resolved, nodes, shapes, example)
-    curves = compile_curves(resolved)
-    return Problem(resolved, tree, nodes, room, eligibility, shapes, markers, jobs, budgets, curves, start)
+    budgets, curves = compile_limits(resolved, nodes, shapes, example), compile_curves(resolved)
+    return Problem(
+        resolved,
+        tree,
+        nodes,
+        room,
+        eligibility,
+        shapes,
+        markers,
+        jobs,
+        budgets,
+        curves,
+        changeable,
+        homes,
+        start,
+        present,
+    )

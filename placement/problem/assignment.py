@@ -16,10 +16,12 @@ class Assignment:
     task_node: Ints
     task_device: Ints
     """The device that holds a fraction, else `NONE`. Whole GPUs are alike, so they are numbered only in the answer."""
+    job_for: Ints | None = None
+    """By evicted job: the one that it leaves for. Only a vetted assignment has it."""
 
     @property
     def placed(self) -> Bools:
         return self.job_shape >= 0
 
     def copy(self) -> "Assignment":
-        return Assignment(self.job_shape.copy(), self.task_node.copy(), self.task_device.copy())
+        return Assignment(self.job_shape.copy(), self.task_node.copy(), self.task_device.copy(), self.job_for)

@@ -4,15 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from placement.models.changes import eviction_cost
 from placement.models.resolved import Resolved
 from placement.models.turns import starving_in_turn
 from placement.problem.arrays import Bools, Floats, Ints, classes, floats, ints, starts
+from placement.problem.changes import Changeable
 from placement.problem.nodes import Nodes
 from placement.problem.shapes import Shapes
 from placement.problem.tiers import Tier, compile_tiers
 
 RING, ALL_TO_ALL, PARAMETER_SERVER = range(3)
 _PATTERNS = {"ring": RING, "all_to_all": ALL_TO_ALL, "parameter_server": PARAMETER_SERVER}
+_TIE_BREAK = 1e-7
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,10 @@ class Jobs:
     """Jobs of one kind differ in nothing but their names."""
     job_fixed: Bools
     """Whether it runs and stays as it is, so that the solvers leave it alone."""
+    job_counted: Floats
+    """What it adds to an answer's `admitted`: weight × size."""
     job_admitted: Floats
-    """What it adds to `admitted`: weight × size."""
+    """What it adds to its tier: the same, except in a `kept` tier."""
     job_waited: Floats
     """Size × `waited_s`; 0 for a running job."""
     job_worth: Floats
@@ -51,24 +56,38 @@ def speed_table(resolved: Resolved, nodes: Nodes) -> Floats:
     return floats(speeds).reshape(-1, len(nodes.models))
 
 
-def compile_jobs(resolved: Resolved, shapes: Shapes, form: Ints, speed: Floats) -> Jobs:
+def _distinctions(resolved: Resolved, changes: Bools) -> Ints:
+    """A changeable job has a home of its own, and beside one it matters who may preempt."""
+    if not changes.any():
+        return np.zeros(len(changes), np.int64)
+    return np.where(changes, 2 + np.arange(len(changes)), ints([job.may_preempt for job in resolved.request.jobs]))
+
+
+def compile_jobs(resolved: Resolved, shapes: Shapes, form: Ints, speed: Floats, changeable: Changeable) -> Jobs:
     jobs, profiles = resolved.request.jobs, resolved.profiles
     starving = ints(starving_in_turn(resolved))
-    tiers, tier = compile_tiers(resolved, starving)
+    tiers, tier = compile_tiers(resolved, starving, changeable)
     weight = floats([job.weight for job in jobs])
     running = np.zeros(len(jobs), np.bool_)
     running[list(resolved.load.nodes)] = True
     size = floats([gang.size for gang in resolved.gangs])[shapes.form_gang[form]]
     waited = size * floats([job.waited_s for job in jobs]) * ~running
     profile = ints(resolved.profile_of)
+    changes = changeable.either
+    admitted = weight * size
+    for job in np.flatnonzero(changeable.job_evictable).tolist():
+        admitted[job] = eviction_cost(jobs[job], size[job])
+    # Between equal losses, more admitted wins.
+    admitted += _TIE_BREAK * weight * size * np.isin(tier, tier[admitted != weight * size])
     return Jobs(
         tiers=tiers,
         job_tier=tier,
         starving=starving,
         job_form=form,
-        job_kind=classes([running, tier, form, profile, weight, waited])[1],
-        job_fixed=running,
-        job_admitted=weight * size,
+        job_kind=classes([running, tier, form, profile, weight, waited, _distinctions(resolved, changes)])[1],
+        job_fixed=running & ~changes,
+        job_counted=weight * size,
+        job_admitted=admitted,
         job_waited=waited,
         job_worth=weight * shapes.form_gpus[form],
         job_profile=profile,

@@ -75,10 +75,10 @@ def empty_room(nodes: Nodes) -> Room:
     )
 
 
-def compile_room(resolved: Resolved, nodes: Nodes, position: Ints, running_on: Ints) -> Room:
-    """`position` takes a fleet index to its node; `running_on` has the node of every running task."""
+def compile_room(resolved: Resolved, nodes: Nodes, position: Ints, fixed_on: Ints) -> Room:
+    """`position` takes a fleet index to its node; `fixed_on` has the node of every task of a fixed job."""
     load, room = resolved.load, empty_room(nodes)
-    room.hosting[running_on] = True
+    room.hosting[fixed_on] = True
     room.hosting[position[[node for hosts in load.damaged.values() for node in hosts if node != LOST]]] = True
 
     loaded = position[list(load.taken)]

@@ -9,6 +9,7 @@ role, as traffic sees it.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,15 @@ from placement.problem.runs import runs_of
 from placement.problem.tree import Tree
 
 UNLIMITED = 1 << 40
+
+
+class Form(NamedTuple):
+    gang: int
+    speed_varies: bool
+    """Whether its speed or its charges depend on the GPU model."""
+    may_stay: bool
+    may_start: bool
+    """Whether it may be placed anew."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +72,8 @@ class Shapes:
     shape_form: Ints
     shape_model: Ints
     """`ANY_MODEL` where its GPU tasks are not held to one. Such a shape comes first, and covers the form's others."""
+    shape_stays: Bools
+    """Whether it leaves a running job at home, where no rule is asked. Such a shape comes before all others."""
     shape_roles: Ints
     """Where each shape's entries start in the two `role_` arrays, hardest to place first."""
     role_part: Ints
@@ -128,20 +140,17 @@ class Shapes:
         return np.unpackbits(self.eligible[row], count=node_count, bitorder="little").view(np.bool_)
 
 
-def compile_shapes(
-    gangs: list[Gang], forms: list[tuple[int, bool]], tree: Tree, nodes: Nodes, eligibility: Eligibility
-) -> Shapes:
-    """`forms` gives each one's gang, and whether its speed or its charges depend on the GPU model."""
+def compile_shapes(gangs: list[Gang], forms: list[Form], tree: Tree, nodes: Nodes, eligibility: Eligibility) -> Shapes:
     models = np.flatnonzero(np.bincount(nodes.node_model[nodes.capacity[:, GPUS] > 0])).tolist()
     largest = dict(zip(nodes.resources, np.maximum(nodes.capacity.max(axis=0), 1).tolist(), strict=True))
     largest[GPU] *= WHOLE
 
     parts: dict[tuple[object, ...], int] = {}
     part_rows: list[tuple[RoleNeeds, int, int, int, int]] = []
-    shape_rows: list[tuple[int, int, int]] = []
+    shape_rows: list[tuple[int, int, int, bool]] = []
     role_rows: list[tuple[int, int, int, int]] = []
     held = HeldRanks(tree)
-    for form, (number, speed_varies) in enumerate(forms):
+    for form, (number, speed_varies, may_stay, may_start) in enumerate(forms):
         gang = gangs[number]
         within = _level(gang.within)
         roles = runs_of(gang, tree)
@@ -149,8 +158,9 @@ def compile_shapes(
             roles.sort(key=lambda entry: -_bulk(entry[0], largest))
         kept = held.crowd_row(gang.roles, fixed=True) if gang.holds and gang.neighbours.binds else NONE
         tied = gang.holds and _held_models(gang, tree, nodes)
-        for model in tied or _models_offered(gang, speed_varies, models, nodes.models):
-            shape_rows.append((form, model, len(roles)))
+        offered = (tied or _models_offered(gang, speed_varies, models, nodes.models)) if may_start else []
+        for place, model in enumerate([ANY_MODEL] * may_stay + offered):
+            shape_rows.append((form, model, len(roles), may_stay and place == 0))
             for role, offset, scope, before, after in roles:
                 eligible = eligibility.number(role, model if GPU in role.amounts else ANY_MODEL, scope)
                 crowd = held.crowd_row([role]) if before != NONE and role.max_per else NONE
@@ -161,14 +171,14 @@ def compile_shapes(
                     part_rows.append((role, eligible, within, crowd, kept))
                 role_rows.append((part, offset, before, after))
 
-    shape_form, shape_model, role_counts = ints(shape_rows).reshape(-1, 3).T.copy()
+    shape_form, shape_model, role_counts, stays = ints(shape_rows).reshape(-1, 4).T.copy()
     role_part, role_offset, role_before, role_after = ints(role_rows).reshape(-1, 4).T.copy()
     form_shapes, shape_roles = starts(np.bincount(shape_form)), starts(role_counts)
     needs = [row[0] for row in part_rows]
     part_eligible, part_within, part_crowd, part_kept = ints([row[1:] for row in part_rows]).reshape(-1, 4).T.copy()
     count, gpu, devices, serves = _members(needs)
     unit, most = _level_rules(needs, tree.node_level)
-    own = [gangs[number] for number, _ in forms]
+    own = [gangs[form.gang] for form in forms]
     groups = [role for gang in own for role in gang.roles]
     form_groups = starts([len(gang.roles) for gang in own])
     group_count, _, group_devices, group_serves = _members(groups)
@@ -184,7 +194,7 @@ def compile_shapes(
     form_demand = form_demand[form_shapes[:-1]]
     form_demand[:, GPUS] = np.diff(starts((count * gpu)[role_part])[shape_roles])[form_shapes[:-1]] / WHOLE
     return Shapes(
-        form_gang=ints([number for number, _ in forms]),
+        form_gang=ints([form.gang for form in forms]),
         form_shapes=form_shapes,
         form_within=ints([_level(gang.within) for gang in own]),
         form_prefer=ints([_level(gang.prefer) for gang in own]),
@@ -205,6 +215,7 @@ def compile_shapes(
         crowd=ints(held.crowds).reshape(-1, len(tree.parent)),
         shape_form=shape_form,
         shape_model=shape_model,
+        shape_stays=stays > 0,
         shape_roles=shape_roles,
         role_part=role_part,
         role_offset=role_offset,

@@ -1,11 +1,13 @@
 """The order in which jobs get room. Admission is maximised tier by tier, so any rule of precedence is a tier."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from placement.models.resolved import Resolved
 from placement.problem.arrays import Ints, classes, ints
+from placement.problem.changes import Changeable
 
 
 @dataclass(frozen=True)
@@ -13,14 +15,25 @@ class Tier:
     """Jobs that compete as equals."""
 
     reported_as: str
-    """Its key in an answer's `admitted`. Tiers with the same key are consecutive, and are added up there."""
+    """Its key in an answer's `admitted`, where tiers with the same key are added up."""
+    measures: Literal["admitted", "kept", "moved"] = "admitted"
+    """A `kept` tier has running jobs, each worth what evicting it would lose. The `moved` tier comes last and has no
+    jobs: its value is minus the GPUs moved."""
 
 
-def compile_tiers(resolved: Resolved, starving: Ints) -> tuple[list[Tier], Ints]:
-    """The tiers, first served first, and each job's. Within a priority: repairs, each starving job, then the rest."""
+def compile_tiers(resolved: Resolved, starving: Ints, changeable: Changeable) -> tuple[list[Tier], Ints]:
+    """The tiers, first served first, and each job's.
+
+    Within a priority: the jobs that might be evicted, repairs, each starving job, then the rest.
+    """
     priority = ints(resolved.rank_of)
     turn = np.full(len(priority), len(starving))
     turn[starving] = np.arange(len(starving))
     turn[list(resolved.load.damaged)] = -1
-    example, tier = classes([~priority, turn])
-    return [Tier(str(each)) for each in priority[example].tolist()], tier
+    kept = changeable.job_evictable
+    never_lost = changeable.job_movable & ~kept
+    example, tier = classes([~never_lost, ~priority, ~kept, turn])
+    tiers = [Tier(str(priority[job]), "kept" if kept[job] else "admitted") for job in example.tolist()]
+    if np.any(changeable.job_movable) and resolved.request.options.move_price is None:
+        tiers.append(Tier("", "moved"))
+    return tiers, tier

@@ -3,12 +3,12 @@
 import numpy as np
 
 from placement.problem import Problem
-from placement.problem.arrays import Ints, starts
+from placement.problem.arrays import Bools, Ints, starts
 from placement.problem.assignment import Assignment
 from placement.problem.nodes import Room
-from placement.solvers.kernel import filling, marking, numbering, surveying
+from placement.solvers.kernel import filling, marking, numbering, surveying, vetting
 from placement.solvers.kernel.compiling import interpreted
-from placement.solvers.kernel.state import GOODPUT, WAITED, create_state
+from placement.solvers.kernel.state import GOODPUT, MOVED, WAITED, create_state
 from placement.solvers.kernel.terms import objective_of, tidiness_of
 from placement.solvers.prices import Prices
 from placement.solvers.scores import Worth
@@ -20,6 +20,7 @@ class Board:
     def __init__(self, problem: Problem, prices: Prices, room: Room | None = None) -> None:
         self.problem = problem
         self.state = create_state(problem, room or problem.room, prices)
+        self._thrifty = problem.minimises_cost and bool(problem.nodes.node_cost.any())
 
     def set_prices(self, prices: Prices) -> None:
         """They take effect at the next `load`."""
@@ -32,16 +33,27 @@ class Board:
 
     def fill(self, order: Ints, shapes: Ints | None = None) -> None:
         """Starts each waiting job of `order` that has a place. `shapes`, by job, leaves it no choice of shape."""
-        thrifty = self.problem.minimises_cost and bool(self.problem.nodes.node_cost.any())
-        filling.fill(self.state, order, order[:0] if shapes is None else shapes, thrifty)
+        filling.fill(self.state, order, order[:0] if shapes is None else shapes, self._thrifty)
+
+    def complete(self, queue: Ints, *, displacing: bool = True) -> bool:
+        """Starts whatever else it can, and undoes needless evictions and moves. False if the result is unlawful.
+
+        `queue` has every job in play, in order of tier.
+        """
+        if self.problem.changes_running:
+            return vetting.fill_and_vet(self.state, queue, self._thrifty, displacing)
+        self.fill(queue)
+        return True
 
     def assignment(self) -> Assignment:
-        return Assignment(self.state.job_shape, self.state.task_node, self.state.task_device).copy()
+        state = self.state
+        job_for = state.job_for.copy() if state.changing else None
+        return Assignment(state.job_shape, state.task_node, state.task_device, job_for).copy()
 
     def worth(self) -> Worth:
         state = self.state
         later = state.totals[WAITED], interpreted(objective_of)(state), interpreted(tidiness_of)(state)
-        return Worth(np.append(state.admitted, later), state.totals.item(GOODPUT))
+        return Worth(np.append(state.admitted, later), state.totals.item(GOODPUT), state.totals.item(MOVED))
 
     def survey(self, jobs: Ints, table: Ints) -> None:
         surveying.survey_jobs(self.state, jobs, table)
@@ -52,8 +64,11 @@ class Board:
         marking.list_bars(self.state, part, bars)
         return bars
 
-    def device_numbers(self, tasks: Ints, wanted: Ints) -> Ints:
-        """The `wanted` devices of each of some placed tasks, one after another."""
+    def device_numbers(self, tasks: Ints, wanted: Ints, last: Bools | None = None) -> Ints:
+        """The `wanted` devices of each of some placed tasks, one after another. Those marked `last` are avoided."""
         numbers = np.empty(starts(wanted)[-1], np.int64)
-        numbering.number_devices(self.state, tasks, wanted, np.zeros(self.problem.tree.node_count, np.int64), numbers)
+        last = np.zeros(len(self.state.device_free), np.bool_) if last is None else last
+        numbering.number_devices(
+            self.state, tasks, wanted, last, np.zeros(self.problem.tree.node_count, np.int64), numbers
+        )
         return numbers

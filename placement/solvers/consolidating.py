@@ -22,7 +22,9 @@ _FEWEST_SPARES = 64
 def consolidate(run: Run, budget: Budget) -> None:
     """Empties paid nodes, or exchanges them for cheaper ones, until the cost is proved or nothing more comes of it."""
     problem, start = run.problem, run.best
-    if not problem.minimises_cost or problem.holds_ranks or run.is_proved(run.objective_term) or budget.exhausted():
+    if problem.holds_ranks or problem.changes_running:
+        return
+    if not problem.minimises_cost or run.is_proved(run.objective_term) or budget.exhausted():
         return
     movable = _movable(problem, start)
     price = _prices(problem, start, movable)

@@ -27,7 +27,13 @@ def polish(run: Run, term: int, budget: Budget) -> None:
     node_count, jobs = run.problem.tree.node_count, in_play(run, term)
     random = np.random.default_rng([run.options.seed % 2**64, term])
     size, idle = _FIRST_SIZE, 0
-    while len(jobs) and idle < _PATIENCE + node_count // 4 and not run.is_proved(term) and not budget.exhausted():
+    while (
+        len(jobs)
+        and not run.problem.changes_running
+        and idle < _PATIENCE + node_count // 4
+        and not run.is_proved(term)
+        and not budget.exhausted()
+    ):
         before, nodes = run.worth, _draw_nodes(run, jobs, round(size), random)
         with capped(budget, _MOVES_EACH) as effort:
             finished = _solve(run, term, jobs, nodes, built_in_solver(int(random.integers(2**31))), random, effort)

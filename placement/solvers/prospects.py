@@ -44,7 +44,11 @@ class Prospects:
     def fewest(self, jobs: Ints) -> Ints:
         """By job and level: no placement spans fewer domains."""
         table = self.survey(jobs)
-        spans = np.where(table[:, [OUTCOME]] == RULED_OUT, np.iinfo(np.int64).max, table[:, FEWEST:])
+        spans = np.where(
+            (table[:, OUTCOME] == RULED_OUT)[:, None] | self.problem.shapes.shape_stays[:, None],
+            np.iinfo(np.int64).max,
+            table[:, FEWEST:],
+        )
         return self._by_job(np.minimum, spans, jobs)
 
     def settle(self, form: int, outcome: int) -> None:

@@ -38,12 +38,19 @@ class Run:
         self.bounds = np.full(self.objective_term + 1, 1e300)
         self.prices = learn_prices(problem)
         self.board = Board(problem, self.prices)
-        self.prospects = Prospects(problem, self.prices, problem.start)
+        self.prospects = Prospects(problem, self.prices, problem.present)
         """Each job's chances before this answer's changes."""
+        self.best_prospects = self.prospects
+        """Each job's chances if every job that may be evicted or moved were gone."""
         self.board.load(problem.start)
         self.start_worth = self.board.worth()
-        """Of the running jobs alone."""
-        self.board.fill(self.queue)
+        """Of the fixed jobs alone."""
+        if problem.changes_running:
+            self.best_prospects = Prospects(problem, self.prices, problem.start)
+            self.board.load(problem.present)
+        if not self.board.complete(self.queue):
+            self.board.load(problem.present)
+            self.board.complete(self.queue, displacing=False)
         self.best, self.worth = self.board.assignment(), self.board.worth()
         self.record = self.worth.objective
         self._remaining: Prospects | None = None
@@ -64,12 +71,12 @@ class Run:
     def hopeful(self) -> Ints:
         """The queue, less the jobs that could not start even alone."""
         left = self.queue[~self.best.placed[self.queue]]
-        hopeless = left[self.prospects.outcomes(left) == RULED_OUT]
+        hopeless = left[self.best_prospects.outcomes(left) == RULED_OUT]
         return self.queue[~np.isin(self.queue, hopeless)] if len(hopeless) else self.queue
 
     @cached_property
     def queue(self) -> Ints:
-        """The waiting jobs: by priority, then worth for their size, then largest first, then as listed."""
+        """The jobs in play: by tier, then worth for their size, then largest first, then as listed."""
         jobs, shapes = self.problem.jobs, self.problem.shapes
         size = np.maximum(shapes.form_gpus, 1e-4)[jobs.job_form]
         density = np.round(jobs.job_admitted / size, 9) * (size > 1e-4)
@@ -90,7 +97,7 @@ class Run:
         problem, forms = self.problem, self.problem.jobs.job_form[self.queue]
         fewest = problem.fewest_by_size.copy()
         if len(fewest) * problem.tree.node_count < _CHEAP_SURVEY:
-            fewest[forms] = np.maximum(fewest[forms], self.prospects.fewest(self.queue))
+            fewest[forms] = np.maximum(fewest[forms], self.best_prospects.fewest(self.queue))
         return ints(np.maximum(np.count_nonzero(fewest == 1, axis=1) - 1, problem.shapes.form_within))
 
     def value(self, term: int) -> float:
@@ -122,7 +129,8 @@ class Run:
         """Starts whatever else still fits, and keeps the result if it is the best so far."""
         self.board.set_prices(self.prices)
         self.board.load(assignment)
-        self.board.fill(self.queue)
+        if not self.board.complete(self.queue):
+            return False
         worth = self.board.worth()
         if not self._improves(worth):
             return False

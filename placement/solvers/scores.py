@@ -18,6 +18,7 @@ class Worth:
     terms: Floats
     """Admission at each tier, seniority, the objective (the jobs' value, or minus the cost) and the small terms."""
     goodput: float
+    moved: float
 
     @property
     def admitted(self) -> Floats:

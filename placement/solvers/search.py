@@ -69,6 +69,8 @@ class Search:
     def _stage(self, term: int) -> _Stage:
         run, jobs = self._run, self._run.problem.jobs
         playing, gpus = run.hopeful(), run.problem.shapes.form_gpus[jobs.job_form]
+        if term < run.seniority_term and run.problem.changes_running:
+            return self._stage_with_changes(term, playing)
         if term < run.seniority_term:
             playing = playing[jobs.job_tier[playing] <= term]
             own = playing[jobs.job_tier[playing] == term]
@@ -81,7 +83,17 @@ class Search:
             typical = float(run.problem.nodes.node_cost.mean())
             return _Stage(COST_STAGE, term, playing, 0.02 * typical, typical)
         shortfall = (run.bounds[term] - run.value(term)) / len(playing)
-        return _Stage(GOODPUT_STAGE, term, playing, 0.2 * shortfall, least_gain=OPTIMAL_GAP * run.value(term))
+        return _Stage(GOODPUT_STAGE, term, playing, 0.2 * shortfall, least_gain=OPTIMAL_GAP * abs(run.value(term)))
+
+    def _stage_with_changes(self, tier: int, hopeful: Ints) -> _Stage:
+        """Running jobs stay in play whatever their tier, since no move may disturb them without cause."""
+        problem, jobs = self._run.problem, self._run.problem.jobs
+        playing = hopeful[(jobs.job_tier[hopeful] <= tier) | problem.changeable.either[hopeful]]
+        if jobs.tiers[tier].measures == "moved":
+            typical = float(np.median(problem.homes.job_size[problem.changeable.job_movable]))
+        else:
+            typical = float(np.median(jobs.job_admitted[playing[jobs.job_tier[playing] == tier]]))
+        return _Stage(ADMISSION, tier, playing, 0.15 * typical, least_gain=1e-9 * typical)
 
     def _pull(self, stage: _Stage) -> Floats:
         """Where every job might start, one that needs much of a tight resource is worth keeping in: the others are
@@ -90,6 +102,10 @@ class Search:
         demand = problem.shapes.form_demand[problem.jobs.job_form]
         needed = demand[stage.jobs].sum(axis=0)
         load = needed / np.maximum(free_by_node(problem.nodes, problem.room).sum(axis=0), 1e-9)
+        if stage.kind == ADMISSION and problem.changes_running:
+            # A running job of a later tier is kept in too, if that costs little.
+            later = problem.changeable.either & (problem.jobs.job_tier > stage.term)
+            return floats(later * stage.temperature)
         if stage.kind != ADMISSION or load.max() > 1 + 1e-9:
             return np.zeros(len(demand))
         price = 0.7 * load**16 * problem.jobs.job_admitted[stage.jobs].sum() / np.maximum(needed, 1e-9)

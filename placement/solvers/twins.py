@@ -1,5 +1,7 @@
 """Jobs that differ only in name."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from placement.problem import Problem
@@ -20,4 +22,8 @@ def earliest_first(problem: Problem, assignment: Assignment) -> Assignment:
     tasks = problem.shapes.form_tasks[jobs.job_form[takers]]
     taking, giving = stretches(jobs.task_start[takers], tasks), stretches(jobs.task_start[givers], tasks)
     result.task_node[taking], result.task_device[taking] = assignment.task_node[giving], assignment.task_device[giving]
-    return result
+    if assignment.job_for is None:
+        return result
+    successor = np.append(np.arange(len(placed)), NONE)
+    successor[givers] = takers
+    return replace(result, job_for=successor[assignment.job_for])

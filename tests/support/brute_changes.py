@@ -128,8 +128,8 @@ class Rules:
         if sum(map(self._size, victims)) > self._options.max_evicted_ratio * self._size(index) + 1e-9:
             return False
         others = {other: nodes for other, nodes in placement.items() if other != index}
-        barred = {node for victim in victims for node in self._old[victim]}
-        return len(self._jobs[index].roles) > 1 or not any(
+        barred = {node for victim in self._changes.evicted for node in self._old[victim]}
+        return not any(
             self._world.can_join(index, nodes, others)
             for nodes in self._world.options[index]
             if barred.isdisjoint(nodes)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from placement.models.answer import Violation
+from placement.models.checker.arrays import Array, integers
 from placement.models.checker.layout import Layout
 from placement.models.checker.leavers import Leavers
 from placement.models.checker.left_waiting import Remainder
@@ -43,9 +44,10 @@ def wrongful_evictions(
             victims_of.setdefault(started[name], []).append(victim)
             continue
         yield Violation("preempted", jobs[victim].name, f"it is evicted for {show(name)}, {fault}")
+    barred = integers(node for victim in leavers.evicted for node in leavers.held[victim])
     for job, victims in victims_of.items():
         yield from _too_disruptive(layout, job, victims)
-        if _fits_elsewhere(layout, remainder, job, [node for victim in victims for node in leavers.held[victim]]):
+        if _fits_elsewhere(layout, remainder, job, barred):
             yield layout.violation("preempted", job, "it evicts jobs, but fits in what remains on other nodes")
 
 
@@ -57,7 +59,7 @@ def _too_disruptive(layout: Layout, job: int, victims: list[int]) -> Iterator[Vi
         yield layout.violation("max_evicted_ratio", job, f"it evicts jobs of size {lost:g}, and may evict {most:g}")
 
 
-def _fits_elsewhere(layout: Layout, remainder: Remainder, job: int, barred: list[int]) -> bool:
+def _fits_elsewhere(layout: Layout, remainder: Remainder, job: int, barred: Array) -> bool:
     """Decided for gangs of one role, each of whose tasks gives back exactly one slot."""
     gang = layout.gangs[layout.gang_of_job[job]]
     if len(gang.roles) > 1 or gang.holds or layout.resolved.queues.limits_models(layout.jobs[job]):

@@ -67,9 +67,14 @@ class Turnover:
         return not self._exclusive.isdisjoint(beside)
 
     def _fits_on(self, node: int, own: list[Holding], others: list[list[Holding]]) -> bool:
-        # Untouched devices are interchangeable, so only a fraction is tied to its device.
+        # Untouched devices are interchangeable, so only a fraction is tied to its device, or keeps a job off one.
         loose = [(amounts, devices if amounts.get(GPU, 0) < WHOLE else []) for amounts, devices in own]
         state = self.state(node, [loose, *others])
+        shared = {
+            device for each in others for amounts, devices in each if amounts.get(GPU, 0) < WHOLE for device in devices
+        }
+        if any(amounts.get(GPU, 0) >= WHOLE and not shared.isdisjoint(devices) for amounts, devices in own):
+            return False
         if self.overflows(node, state):
             return False
         unnamed = [amounts.get(GPU, 0) for each in (loose, *others) for amounts, devices in each if not devices]

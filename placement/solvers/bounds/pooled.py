@@ -9,6 +9,7 @@ from placement.problem.arrays import Floats, Ints, floats
 from placement.problem.jobs import PARAMETER_SERVER, RING
 from placement.problem.nodes import GPUS, free_by_node
 from placement.solvers.bounds.budgeted import Budgeted
+from placement.solvers.bounds.displacement import prove_displacement
 from placement.solvers.bounds.knapsacks import Groups, least_weight, most_value, round_down
 from placement.solvers.run import Run
 
@@ -47,7 +48,9 @@ def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
     bounds, binding = most_admitted(taken[:, :-1]), count
     budgeted = Budgeted(problem, hopeful) if len(problem.budgets.charge_shape) else None
     for tier in range(count):
-        run.prove(tier, bounds[tier])
+        run.prove(tier, 0.0 if jobs.tiers[tier].measures == "moved" else bounds[tier])
+        if jobs.tiers[tier].measures != "admitted" and not run.is_proved(tier):
+            prove_displacement(run, tier)
         if budgeted:
             own = slice(*np.searchsorted(tier_of, (tier, tier + 1)))
             members, values = hopeful[own], admitted[own]

@@ -16,7 +16,7 @@ from placement.solvers.kernel.moving import (
     price_move,
     undo_move,
 )
-from placement.solvers.kernel.state import PULL, USABLE, WAITED, WHOLENESS, State
+from placement.solvers.kernel.state import MOVED, PULL, USABLE, WAITED, WHOLENESS, State
 from placement.solvers.kernel.terms import objective_of, tidiness_of
 
 ROUNDING = 1e-11
@@ -40,8 +40,8 @@ def _energy(s: State) -> float:
 
 
 @kernel
-def _earlier_terms(s: State) -> int:
-    """The sign of the move's change on the admission and seniority terms that come before the stage's own."""
+def _earlier_terms(s: State, moved: float) -> int:
+    """The sign of the move's change on the terms before the stage's own, up to seniority. `moved` is from before it."""
     waited = waited_scale = 0.0
     for index in range(s.touched_count):
         job = s.touched[index]
@@ -56,6 +56,8 @@ def _earlier_terms(s: State) -> int:
         if tier < first_tier and abs(s.tier_change[tier]) > ROUNDING * s.job_admitted[job]:
             first_tier, verdict = tier, 1 if s.tier_change[tier] > 0 else -1
         s.tier_change[tier] = 0.0
+    if verdict == 0 and 0 <= s.moved_tier < s.tier and abs(s.totals[MOVED] - moved) > 1e-6:
+        return 1 if s.totals[MOVED] < moved else -1
     if verdict == 0 and s.stage > SENIORITY and abs(waited) > ROUNDING * waited_scale:
         return 1 if waited > 0 else -1
     return verdict
@@ -104,13 +106,13 @@ def begin_stage(s: State, jobs: Ints) -> None:
 
 @kernel
 def _step(s: State, temperature: float) -> None:
-    energy, objective = _energy(s), objective_of(s)
+    energy, objective, moved = _energy(s), objective_of(s), s.totals[MOVED]
     affordable = -temperature * log(1 - uniform(s))
     if not make_move(s):
         undo_move(s)
         return
     keep_changed(s)
-    verdict = _earlier_terms(s)
+    verdict = _earlier_terms(s, moved)
     if verdict < 0 or s.touched_count == 0:
         undo_move(s)
         return

@@ -14,6 +14,7 @@ from placement.solvers.kernel.devices import is_eligible, most_in, slots
 from placement.solvers.kernel.marking import is_barred
 from placement.solvers.kernel.packing import packing_loss
 from placement.solvers.kernel.state import State
+from placement.solvers.kernel.victims import choose_victims
 
 # A spot's misfit orders it by level, then by the children that it needs, then by the room that it would leave.
 _PER_LEVEL = 1e9
@@ -22,13 +23,24 @@ _SAME_PRICE = 1e-9
 
 
 @leaf
+def _key(s: State, part: int) -> int:
+    """A part has separate counts for displacing."""
+    return 2 * part + (s.displacing != 0)
+
+
+@leaf
+def _by_price(s: State) -> bool:
+    return s.thrifty or s.displacing != 0
+
+
+@leaf
 def cached(s: State, part: int, vertex: int) -> Any:
-    return s.counts[s.part_slot[part], vertex]
+    return s.counts[s.part_slot[_key(s, part)], vertex]
 
 
 @leaf
 def _stamp(s: State, part: int, vertex: int) -> int:
-    return int(s.version[vertex] * len(s.part_count) + part)
+    return int(max(s.version[vertex], s.displacer_clock if s.displacing else 0) * len(s.part_slot) + _key(s, part))
 
 
 @leaf
@@ -48,9 +60,13 @@ def _count_node(s: State, part: int, node: int, idle: int) -> int:
     """Counts a node, copying from `idle` if they are alike. Returns the idle node to compare the next one with."""
     count, need = cached(s, part, node), s.part_count[part]
     count.stamp, count.room, count.spot = _stamp(s, part, node), 0, NONE
-    if not is_eligible(s, part, node) or is_barred(s, part, node):
+    if not is_eligible(s, part, node) or is_barred(s, part, node) or s.node_barred[node]:
         return idle
-    if idle != NONE and s.node_idle[node] and s.node_twin[node] == s.node_twin[idle]:
+    if s.displacing:
+        room, _, toll = choose_victims(s, part, node, _allowed(s, part, s.node_level, need))
+        count.room = _allowed(s, part, s.node_level, room)
+        count.price, count.misfit = toll / max(count.room, 1), 0.5
+    elif idle != NONE and s.node_idle[node] and s.node_twin[node] == s.node_twin[idle]:
         twin = cached(s, part, idle)
         count.room, count.price, count.misfit = twin.room, twin.price, twin.misfit
     else:
@@ -83,7 +99,7 @@ def _offer_spot(count: Any, spot: int, price: float, misfit: float) -> None:
 def _count_above(s: State, part: int, vertex: int) -> None:
     """Sums up a vertex whose children are current."""
     count, need = cached(s, part, vertex), s.part_count[part]
-    count.stamp, count.spot, count.price, count.misfit = _stamp(s, part, vertex), NONE, 1.0, 1.0
+    count.stamp, count.spot, count.price, count.misfit = _stamp(s, part, vertex), NONE, 1e100, 1.0
     room, widest, narrowest = 0, 0, UNLIMITED
     child = s.view_child[vertex]
     while child != NONE:
@@ -105,7 +121,7 @@ def _count_above(s: State, part: int, vertex: int) -> None:
     if room < need or level < s.part_within[part] or settled:
         return
     children, price = -(-need // widest), 0.0
-    if s.thrifty or (narrowest < widest and vertex != s.root):
+    if _by_price(s) or (narrowest < widest and vertex != s.root):
         children = choose_children(s, part, vertex, need)
         for index in range(children):
             price += cached(s, part, s.pick_child[index]).price * s.pick_tasks[index]
@@ -116,12 +132,13 @@ def _count_above(s: State, part: int, vertex: int) -> None:
 @leaf
 def _claim_slot(s: State, part: int) -> None:
     """The part's own slot if it still has one, else the one unused for longest."""
-    slot = s.part_slot[part]
-    if s.slot_part[slot] != part:
+    key = _key(s, part)
+    slot = s.part_slot[key]
+    if s.slot_part[slot] != key:
         for other in range(len(s.slot_part)):
             if s.slot_used[other] < s.slot_used[slot]:
                 slot = other
-        s.part_slot[part], s.slot_part[slot] = slot, part
+        s.part_slot[key], s.slot_part[slot] = slot, key
     s.slot_used[slot] = s.work
 
 
@@ -164,9 +181,9 @@ def _gather(s: State, part: int, domain: int, need: int) -> int:
             count = cached(s, part, child)
             if count.room > 0:
                 s.pick_child[found], s.pick_key[found] = child, count.room + count.misfit
-                if s.thrifty:
+                if _by_price(s):
                     s.pick_key[found] = count.price + _SAME_PRICE * (count.misfit - min(count.room, need))
-                if (count.price <= whole.price) if s.thrifty else (count.room == whole.widest):
+                if (count.price <= whole.price) if _by_price(s) else (count.room == whole.widest):
                     best_room += count.room
                 found += 1
             child = s.view_sibling[child] if child != vertex else NONE
@@ -179,27 +196,27 @@ def choose_children(s: State, part: int, domain: int, need: int) -> int:
     """Splits `need` tasks among a counted domain's children, into `pick_child` and `pick_tasks`; returns how many.
 
     It takes as few children as can hold them and, of those, the smallest that will do, so large ones stay whole.
-    When thrifty it takes the cheapest.
+    Where price comes first it takes the cheapest.
     """
     found = _gather(s, part, domain, need)
     sort_by(s.pick_key, s.pick_child, found)
     # `rest` is the room of the largest children, which stand behind the picks still to make after the next one.
     rest, largest = 0, found - 1
-    while not s.thrifty and rest + cached(s, part, s.pick_child[largest]).room < need:
+    while not _by_price(s) and rest + cached(s, part, s.pick_child[largest]).room < need:
         rest += cached(s, part, s.pick_child[largest]).room
         largest -= 1
     picked = 0
     for index in range(found):
         child = s.pick_child[index]
         room = cached(s, part, child).room
-        if s.thrifty or room + rest >= need:
+        if _by_price(s) or room + rest >= need:
             s.pick_child[picked], s.pick_tasks[picked] = child, min(room, need)
             need -= room
             picked += 1
             if need <= 0:
                 break
             largest += 1
-            if not s.thrifty:
+            if not _by_price(s):
                 rest -= cached(s, part, s.pick_child[largest]).room
     return picked
 

@@ -96,6 +96,7 @@ def take(s: State, part: int, task: int) -> None:
     if s.part_share[part] > 0:
         _change_share(s, node, s.task_device[task], -s.part_share[part])
     _change_crowd(s, part, node, 1)
+    s.task_part[task] = part
     link(s.node_head, s.task_next, s.task_previous, node, task)
 
 

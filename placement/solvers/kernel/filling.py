@@ -20,6 +20,7 @@ def open_everything(s: State, thrifty: bool) -> None:
     for domain in range(len(s.parent)):
         s.vertex_move[domain] = s.move
     s.thrifty, s.outlook, s.noise, s.scatter = thrifty, UNLIMITED if thrifty else 0, 0.0, False
+    s.wandering = False
 
 
 @leaf

@@ -1,5 +1,6 @@
 """Finds a place for one job in the open view, and puts jobs on and off their nodes."""
 
+from placement.models.resolved import WHOLE
 from placement.problem.assignment import NONE
 from placement.problem.eligibility import ANY_MODEL
 from placement.solvers.kernel.basics import chance, random_below, sort_by, uniform
@@ -8,10 +9,11 @@ from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.counting import cached, choose_children, even_out, recount
 from placement.solvers.kernel.devices import best_device, release, settle_device, take
 from placement.solvers.kernel.holding import arrange
+from placement.solvers.kernel.homes import head_home, mark_held
 from placement.solvers.kernel.marking import is_barred, mark
 from placement.solvers.kernel.packing import node_changed
 from placement.solvers.kernel.pricing import inside_s, value_of
-from placement.solvers.kernel.state import LATENESS, PULL, WAITED, State
+from placement.solvers.kernel.state import LATENESS, MOVED, PULL, WAITED, State
 
 _TRIES_FOR_LOCALITY = 6
 _ROLE_ORDERS = 3
@@ -27,7 +29,7 @@ def _release_tasks(s: State, part: int, first: int, end: int) -> None:
 
 
 @leaf
-def _release_role(s: State, job: int, role: int) -> None:
+def release_role(s: State, job: int, role: int) -> None:
     first = s.task_start[job] + s.role_offset[role]
     _release_tasks(s, s.role_part[role], first, first + s.part_count[s.role_part[role]])
 
@@ -52,6 +54,10 @@ def _take_role(s: State, job: int, role: int) -> bool:
 def account(s: State, job: int, sign: int) -> None:
     s.admitted[s.job_tier[job]] += sign * s.job_admitted[job]
     s.totals[PULL] += sign * s.job_pull[job]
+    if s.job_movable[job] and not s.shape_stays[s.job_shape[job]]:
+        s.totals[MOVED] += sign * s.job_size[job]
+        if s.moved_tier != NONE:
+            s.admitted[s.moved_tier] -= sign * s.job_size[job]
     s.totals[WAITED] += sign * s.job_waited[job]
     s.totals[LATENESS] += sign * s.job_admitted[job] * job / len(s.job_form)
 
@@ -72,13 +78,22 @@ def put(s: State, job: int, shape: int) -> bool:
         return False
     if s.form_holds[s.shape_form[shape]]:
         arrange(s, job, shape)
+    if s.shape_stays[shape] and not head_home(s, job):
+        return False
     for role in range(s.shape_roles[shape], s.shape_roles[shape + 1]):
         if not _take_role(s, job, role):
             for taken in range(s.shape_roles[shape], role):
-                _release_role(s, job, taken)
+                release_role(s, job, taken)
             return False
+    if s.shape_stays[shape]:
+        mark_held(s, job, 0)
     _note_start(s, job, shape)
     return True
+
+
+@leaf
+def go_home(s: State, job: int) -> bool:
+    return put(s, job, s.form_shapes[s.job_form[job]])
 
 
 @kernel
@@ -86,16 +101,18 @@ def lift(s: State, job: int) -> None:
     """Frees a placed job's resources. Its tasks still name their nodes."""
     shape = s.job_shape[job]
     for role in range(s.shape_roles[shape], s.shape_roles[shape + 1]):
-        _release_role(s, job, role)
+        release_role(s, job, role)
+    if s.shape_stays[shape]:
+        mark_held(s, job, WHOLE)
     if s.marking:
         mark(s, job, shape, -1)
-    s.job_shape[job] = NONE
     spend(s, shape, -1)
     account(s, job, -1)
+    s.job_shape[job] = NONE
 
 
 @kernel
-def _descend(s: State, job: int, role: int, spot: int) -> None:
+def descend(s: State, job: int, role: int, spot: int) -> None:
     """Splits a role down from a counted domain to nodes, and takes them. Its ranks stay contiguous at every level."""
     part = s.role_part[role]
     task = s.task_start[job] + s.role_offset[role]
@@ -141,12 +158,12 @@ def _place_roles(s: State, job: int, shape: int, domain: int) -> bool:
                 near = s.parent[near]
             if cached(s, part, near).spot == NONE:
                 break
-            _descend(s, job, role, cached(s, part, near).spot)
+            descend(s, job, role, cached(s, part, near).spot)
             placed += 1
         if placed == roles:
             return True
         for index in range(placed):
-            _release_role(s, job, first + (lead + index) % roles)
+            release_role(s, job, first + (lead + index) % roles)
     return False
 
 
@@ -187,6 +204,8 @@ def place_shape(s: State, job: int, shape: int) -> bool:
     """Starts a job in the narrowest domain found. With one role, it fails only if there is no place in the view."""
     if not affords(s, shape):
         return False
+    if s.shape_stays[shape]:
+        return put(s, job, shape)
     role = s.shape_roles[shape]
     part = s.role_part[role]
     recount(s, part, s.root)
@@ -201,7 +220,7 @@ def place_shape(s: State, job: int, shape: int) -> bool:
             _release_role(s, job, placed)
         return put(s, job, shape)
     if s.shape_roles[shape + 1] == role + 1:
-        _descend(s, job, role, spot)
+        descend(s, job, role, spot)
     else:
         within = s.part_within[part]
         level = within if s.thrifty or s.scatter else s.domain_level[spot]
@@ -236,6 +255,10 @@ def place(s: State, job: int) -> bool:
     if end == first + 1:
         return place_shape(s, job, first)
     found = 0
+    if s.shape_stays[first]:
+        if not s.wandering and go_home(s, job):
+            return True
+        s.shape_order[0], s.shape_key[0], found, first = first, 1e301, 1, first + 1
     for shape in range(first, end):
         part, model = s.role_part[s.shape_roles[shape]], s.shape_model[shape]
         recount(s, part, s.root)

@@ -15,11 +15,17 @@ _DRAWS_FOR_BUDGET = 256
 
 
 @leaf
-def begin_move(s: State) -> None:
+def begin_touching(s: State) -> None:
+    """Begins a change that can be undone, leaving the view as it is."""
     s.move += 1
-    s.clock += 1
     s.opened_count = s.touched_count = 0
-    s.gpuless = False
+
+
+@leaf
+def begin_move(s: State) -> None:
+    begin_touching(s)
+    s.clock += 1
+    s.gpuless = s.changing  # a full node has room for a job that may displace others
     s.vertex_move[s.root], s.view_child[s.root], s.version[s.root] = s.move, NONE, s.clock
 
 

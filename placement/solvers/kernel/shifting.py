@@ -26,7 +26,7 @@ def _role_of(s: State, job: int, task: int) -> int:
 def _may_shift(s: State, job: int, role: int, task: int, target: int) -> bool:
     """Whether the job's own rules let a task go to `target`."""
     part, source = s.role_part[role], s.task_node[task]
-    if not is_eligible(s, part, target):
+    if s.shape_stays[s.job_shape[job]] or not is_eligible(s, part, target):
         return False
     first = s.task_start[job] + s.role_offset[role]
     for level in range(1, s.node_level + 1):
@@ -46,11 +46,16 @@ def _may_shift(s: State, job: int, role: int, task: int, target: int) -> bool:
 
 
 @kernel
-def _reassign(s: State, job: int, role: int, task: int, target: int) -> None:
-    """Points a lifted job's task at `target`, and sorts its role by node to keep the ranks contiguous."""
-    s.task_node[task], s.task_device[task] = target, NONE
+def sort_role(s: State, job: int, role: int) -> None:
+    """Sorts a lifted job's role by node, which makes its ranks contiguous."""
     first = s.task_start[job] + s.role_offset[role]
     sort_by(s.task_node[first:], s.task_device[first:], s.part_count[s.role_part[role]])
+
+
+@leaf
+def _reassign(s: State, job: int, role: int, task: int, target: int) -> None:
+    s.task_node[task], s.task_device[task] = target, NONE
+    sort_role(s, job, role)
 
 
 @leaf

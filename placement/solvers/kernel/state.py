@@ -15,12 +15,13 @@ from placement.problem.markers import COMPANION, Markers
 from placement.problem.nodes import GPUS, Nodes, Room
 from placement.problem.shapes import Shapes
 from placement.problem.tree import Tree
+from placement.solvers.kernel.displacement import Displacement, displacement
 from placement.solvers.kernel.grouping import Grouping, group
 from placement.solvers.kernel.sharing import share
 from placement.solvers.prices import Prices
 
 # The entries of `State.totals`.
-WAITED, GOODPUT, VALUE, COST, SPREAD, USABLE, WHOLENESS, LATENESS, PULL = range(9)
+WAITED, GOODPUT, VALUE, COST, SPREAD, USABLE, WHOLENESS, LATENESS, MOVED, PULL = range(10)
 
 _COUNT = np.dtype(
     [
@@ -43,6 +44,7 @@ class Ledger:
     task_node: Ints
     task_device: Ints
     task_job: Ints
+    task_part: Ints
     node_head: Ints
     task_next: Ints
     task_previous: Ints
@@ -181,7 +183,23 @@ class Search:
     """The jobs that are not where the best assignment has them."""
 
 
-class State(Tree, Grouping, Nodes, Room, Shapes, Markers, Jobs, Budgets, Curves, Prices, Ledger, Links, View, Search):
+class State(
+    Tree,
+    Grouping,
+    Nodes,
+    Room,
+    Shapes,
+    Markers,
+    Jobs,
+    Budgets,
+    Curves,
+    Prices,
+    Ledger,
+    Links,
+    View,
+    Search,
+    Displacement,
+):
     """The type of a kernel's first argument. One flat struct keeps every array a single load away."""
 
 
@@ -199,9 +217,10 @@ def create_state(problem: Problem, room: Room, prices: Prices) -> State:
     ):
         values.update((name, value) for name, value in vars(source).items() if not isinstance(value, list))
     for changing in (room, prices, problem.start, problem.budgets):
-        values.update((name, array.copy()) for name, array in vars(changing).items())
+        values.update((name, array.copy()) for name, array in vars(changing).items() if array is not None)
     values["crowd"] = problem.shapes.crowd.copy()
     values.update(_ledger(problem), **_links(problem), **_view(problem, grouping), **_search(problem))
+    values.update(displacement(problem))
     marks = values["marks"] = np.zeros((problem.markers.cell_count, COMPANION + 1), np.int32)
     np.add.at(marks, (room.marked[:, 0], room.marked[:, 1]), 1)
     return cast(State, share(values))
@@ -217,7 +236,7 @@ def _ledger(problem: Problem) -> dict[str, object]:
     return {
         "task_job": np.repeat(np.arange(len(jobs.job_form)), np.diff(jobs.task_start)),
         "node_head": np.full(tree.node_count, NONE),
-        **_each("task_next task_previous", jobs.task_start[-1], np.int64),
+        **_each("task_part task_next task_previous", jobs.task_start[-1], np.int64),
         "admitted": np.zeros(len(jobs.tiers)),
         "totals": np.zeros(PULL + 1),
         **_each("node_paid node_idle", tree.node_count, np.bool_),
@@ -260,14 +279,14 @@ def _links(problem: Problem) -> dict[str, object]:
 def _view(problem: Problem, grouping: Grouping) -> dict[str, object]:
     vertices = len(grouping.holder)
     parts = len(problem.shapes.part_count)
-    slots = max(min(parts, 4 + 2 * len(problem.nodes.models), 24), 1)
+    slots = max(min(parts * (1 + problem.changes_running), 4 + 2 * len(problem.nodes.models), 24), 1)
     return {
         **_each("view_child view_sibling version pending candidates pick_child pick_tasks", vertices, np.int64),
         "descent": np.zeros((vertices, 2), np.int64),
         "pick_key": np.zeros(vertices),
         "clock": 0,
         "counts": np.zeros((slots, vertices), _COUNT),
-        "part_slot": np.zeros(parts, np.int64),
+        "part_slot": np.zeros(2 * parts, np.int64),
         **_each("slot_part slot_used", slots, np.int64),
         "thrifty": False,
         "outlook": 0,
@@ -275,8 +294,8 @@ def _view(problem: Problem, grouping: Grouping) -> dict[str, object]:
         "scatter": False,
         "random_state": np.ones(1, np.uint64),
         "work": 0,
-        "shape_order": np.zeros(len(problem.nodes.models) + 1, np.int64),
-        "shape_key": np.zeros(len(problem.nodes.models) + 1),
+        "shape_order": np.zeros(len(problem.nodes.models) + 2, np.int64),
+        "shape_key": np.zeros(len(problem.nodes.models) + 2),
     }
 
 

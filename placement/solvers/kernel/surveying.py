@@ -122,7 +122,9 @@ def survey_jobs(s: State, jobs: Ints, survey: Ints) -> None:
             if place_shape(s, job, shape):
                 outcome = FITS
                 lift(s, job)
-            elif s.shape_roles[shape + 1] > s.shape_roles[shape] + 1 or not affords(s, shape):
+            elif not s.shape_stays[shape] and (
+                s.shape_roles[shape + 1] > s.shape_roles[shape] + 1 or not affords(s, shape)
+            ):
                 for domain in range(s.level_first[within], s.level_first[within] + s.level_size[within]):
                     if holds_each_role(s, shape, domain) and _might_hold(s, shape, domain):
                         outcome = UNDECIDED
@@ -130,4 +132,5 @@ def survey_jobs(s: State, jobs: Ints, survey: Ints) -> None:
             if outcome == UNDECIDED and not affords(s, shape):
                 outcome, survey[shape, OVER_BUDGET] = RULED_OUT, 1
             survey[shape, OUTCOME] = outcome
-            _measure(s, shape, outcome, survey)
+            if not s.shape_stays[shape]:
+                _measure(s, shape, outcome, survey)

@@ -2,7 +2,7 @@
 
 from placement.solvers.kernel.compiling import leaf
 from placement.solvers.kernel.packing import WHOLENESS_WEIGHT
-from placement.solvers.kernel.state import COST, LATENESS, SPREAD, USABLE, VALUE, WHOLENESS, State
+from placement.solvers.kernel.state import COST, LATENESS, MOVED, SPREAD, USABLE, VALUE, WHOLENESS, State
 
 _SPREAD_WEIGHT = 100.0
 _LATENESS_WEIGHT = 1e-4
@@ -10,7 +10,7 @@ _LATENESS_WEIGHT = 1e-4
 
 @leaf
 def objective_of(s: State) -> float:
-    return float(-s.totals[COST] if s.paying else s.totals[VALUE])
+    return float((-s.totals[COST] if s.paying else s.totals[VALUE]) - s.move_price * s.totals[MOVED])
 
 
 @leaf

@@ -9,7 +9,6 @@ import numpy as np
 
 from placement.models.errors import InputError, TooLargeError
 from placement.solvers.budget import Budget
-from placement.solvers.kernel.surveying import RULED_OUT
 from placement.solvers.linear.backend import FLOAT_RESOLUTION
 from placement.solvers.linear.goodput import SeenDelays
 from placement.solvers.linear.improving import formulate, in_play
@@ -24,7 +23,7 @@ _LONGEST_NAME = 100
 def term_names(run: Run) -> list[str]:
     """In the order in which answers are compared."""
     jobs = run.problem.jobs
-    names = [f"admitted:{tier.reported_as}" for tier in jobs.tiers]
+    names = [f"{tier.measures}:{tier.reported_as}".removesuffix(":") for tier in jobs.tiers]
     for job in set(jobs.starving.tolist()).difference(run.problem.resolved.load.damaged):
         names[jobs.job_tier[job]] = f"starving:j{job}"
     return [*names, "waited", run.options.objective]
@@ -69,10 +68,3 @@ def legend(run: Run, term: int) -> Iterator[str]:
 def _harmless(name: str) -> str:
     """Users' names appear only in comments, which a line break or a long line could end."""
     return re.sub(r"[^A-Za-z0-9_./-]", "?", name[:_LONGEST_NAME])
-
-
-def left_waiting(run: Run) -> list[int]:
-    """The jobs that the run leaves waiting, other than those that never fit."""
-    left = run.queue[~run.best.placed[run.queue]]
-    jobs: list[int] = left[run.empty_prospects.outcomes(left) != RULED_OUT].tolist()
-    return jobs

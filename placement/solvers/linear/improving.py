@@ -11,7 +11,7 @@ from placement.solvers.budget import Budget
 from placement.solvers.linear.backend import Outcome, Solver
 from placement.solvers.linear.formulation import Formulation
 from placement.solvers.linear.goodput import SeenDelays
-from placement.solvers.linear.scope import Allowance, Scope
+from placement.solvers.linear.scope import Allowance, OutOfReachError, Scope
 from placement.solvers.run import Run
 from placement.solvers.scores import lowered
 
@@ -46,6 +46,8 @@ def formulate(
     allowance: Allowance,
 ) -> Formulation:
     """The program that maximises a term by adding `jobs` to `fixed`, and matches `run.best` on the earlier ones."""
+    if run.problem.changes_running:
+        raise OutOfReachError
     problem, on_objective = run.problem, term == run.objective_term
     pricing = on_objective and not problem.minimises_cost
     run.board.load(fixed, pricing=pricing)

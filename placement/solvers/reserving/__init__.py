@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from placement.models.unsupported import refuse_changes_beside
 from placement.problem.arrays import ints
 from placement.problem.assignment import NONE, Assignment
 from placement.problem.withholding import carried_over, close_nodes, keep_way_clear
@@ -42,6 +43,12 @@ def solve_in_turn(run: Run, solver: Callable[[Run, Budget], None], budget: Budge
     tier = run.problem.jobs.job_tier
     if not len(run.problem.jobs.starving):
         solver(run, budget)
+        return None
+    if run.problem.changes_running:
+        solver(run, budget)
+        starving = run.problem.jobs.starving
+        if (run.empty_prospects.outcomes(starving[~run.best.placed[starving]]) != RULED_OUT).any():
+            refuse_changes_beside("a job that is owed a reservation", "jobs")
         return None
     running, best = running_holdings(run.problem), run.best
     owed = _first_owed(run, running, best, budget)

@@ -1,0 +1,74 @@
+"""From a run's terms and bounds to the figures that an answer states."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from placement.models.answer import Score
+from placement.models.changes import eviction_cost
+from placement.solvers.run import Run
+
+
+def describe_scores(run: Run) -> tuple[Score, Score, float]:
+    """The score, the bound and the gap."""
+    problem, jobs = run.problem, run.problem.jobs
+    values = run.worth.terms[:-1].tolist()
+    bounds = np.where(run.met(), values, run.bounds).tolist()
+    keys = [tier.reported_as for tier in jobs.tiers if tier.measures != "moved"]
+    admitted, most_admitted = (dict.fromkeys(keys, 0.0) for _ in range(2))
+    evicted, least_evicted = dict[str, float](), dict[str, float]()
+    for term, key in enumerate(keys):
+        value, bound = values[term], bounds[term]
+        if jobs.tiers[term].measures == "kept":
+            value, bound, loss = _kept(run, term, bound - value)
+            if not run.best.placed[jobs.job_tier == term].all() and loss > 0:
+                evicted[key] = evicted.get(key, 0.0) + loss
+                least_evicted[key] = least_evicted.get(key, 0.0) + max(loss - (bounds[term] - values[term]), 0.0)
+        admitted[key] += value
+        most_admitted[key] += bound
+
+    moved = least_moved = round(run.worth.moved, 6) or None
+    if moved:
+        least_moved = round(-bounds[len(keys)], 6) + 0.0 if len(keys) < len(jobs.tiers) else 0.0
+    paying, name = problem.minimises_cost, run.options.objective
+    objective, best_objective = (_tidy(-terms[-1] if paying else terms[-1]) for terms in (values, bounds))
+    score = Score(
+        _tidy_each(admitted),
+        waited=_tidy(run.worth.waited) if jobs.job_waited.any() else None,
+        goodput=_tidy(run.worth.goodput),
+        evicted=_tidy_each(evicted) or None,
+        moved=moved,
+    )
+    bound_score = Score(
+        _tidy_each(most_admitted),
+        evicted=_tidy_each(least_evicted) or None,
+        moved=least_moved,
+    )
+    score, bound_score = replace(score, **{name: objective}), replace(bound_score, **{name: best_objective})
+    pairs = [*zip(score.admitted.values(), bound_score.admitted.values(), strict=True), (objective, best_objective)]
+    return score, bound_score, max(_gap(*pair) for pair in pairs)
+
+
+def _kept(run: Run, tier: int, shortfall: float) -> tuple[float, float, float]:
+    """What a kept tier adds to `admitted`, the most that it could, and what its evictions lose."""
+    problem, jobs = run.problem, run.problem.jobs
+    members = np.flatnonzero(jobs.job_tier == tier)
+    gone = members[~run.best.placed[members]]
+    listed, sizes = problem.resolved.request.jobs, problem.homes.job_size[gone].tolist()
+    loss = sum(eviction_cost(listed[job], size) for job, size in zip(gone.tolist(), sizes, strict=True))
+    everything = float(jobs.job_counted[members].sum())
+    value = everything - float(jobs.job_counted[gone].sum())
+    by_size = np.array_equal(jobs.job_counted[members], jobs.job_admitted[members])
+    return value, value + shortfall if by_size or shortfall == 0 else everything, loss
+
+
+def _tidy(value: float) -> float:
+    """Without the noise that sums leave in the last digits."""
+    return float(f"{value:.12g}") + 0.0
+
+
+def _tidy_each(values: dict[str, float]) -> dict[str, float]:
+    return {key: _tidy(value) for key, value in values.items()}
+
+
+def _gap(value: float, bound: float) -> float:
+    return 0.0 if value == bound else abs(bound - value) / max(abs(bound), abs(value))

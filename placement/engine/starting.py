@@ -1,0 +1,27 @@
+"""Decides how much of the cluster is in play."""
+
+from placement.models.resolved import Resolved
+from placement.models.unsupported import refuse_changes_beside
+from placement.problem import compile_problem
+from placement.problem.changes import find_changeable
+from placement.solvers.kernel.surveying import RULED_OUT
+from placement.solvers.run import Run
+
+
+def first_run(resolved: Resolved) -> Run:
+    """Running jobs are put in play only if best fit leaves a job waiting that they might make room for.
+
+    Where it leaves none above a rank, the best answer evicts nobody of that rank.
+    """
+    run, jobs = Run(compile_problem(resolved)), resolved.request.jobs
+    if not any(jobs[index].preemptible or jobs[index].movable for index in resolved.load.nodes):
+        return run
+    left = run.queue[~run.best.placed[run.queue]]
+    changeable = find_changeable(resolved, left[run.empty_prospects.outcomes(left) != RULED_OUT].tolist())
+    if not changeable.either.any():
+        return run
+    if run.problem.markers.marking:
+        refuse_changes_beside("`exclusive`, `together` or `apart`", "jobs")
+    if len(run.problem.budgets.budget_left):
+        refuse_changes_beside("a queue's `limit`", "queues")
+    return Run(compile_problem(resolved, changeable))
