@@ -5,9 +5,12 @@ from contextlib import suppress
 
 import numpy as np
 
+from placement.problem.assignment import Assignment
 from placement.solvers.bounds.pooled import unproved_terms
 from placement.solvers.budget import Budget
-from placement.solvers.linear.backend import Solver, built_in_solver, chosen_solver
+from placement.solvers.linear.backend import Outcome, Solver, built_in_solver, chosen_solver
+from placement.solvers.linear.changes import exclude
+from placement.solvers.linear.formulation import Formulation
 from placement.solvers.linear.goodput import SeenDelays
 from placement.solvers.linear.improving import capped, formulate, in_play, solve_and_offer
 from placement.solvers.linear.scope import Allowance, OutOfReachError
@@ -24,6 +27,7 @@ _SMALL_PROGRAM = 4000
 _LEAST_SIZE_PER_JOB = 10
 _MOVES_FOR_SMALL = 30_000
 _SHARE_FOR_BUILDING = 0.4
+_MOST_CUTS = 100
 
 
 def ilp(run: Run, budget: Budget) -> None:
@@ -60,18 +64,38 @@ def prove_exactly(run: Run, budget: Budget, *, scale: int = 1) -> None:
 def _solve_term(run: Run, term: int, solver: Solver, size: float, budget: Budget) -> bool:
     """Whether it finished. Goodput takes rounds: each makes the staircase exact where the last was too hopeful."""
     jobs, nodes, seen = in_play(run, term), np.arange(run.problem.tree.node_count), SeenDelays()
+    refused: list[Assignment] = []
     while budget.moves >= 1:
         allowance = Allowance(size, budget.share(_SHARE_FOR_BUILDING))
         formulation = formulate(run, term, run.problem.start, jobs, nodes, seen, solver.resolution, allowance)
+        for assignment in refused:
+            exclude(formulation.program, formulation.candidates, formulation.hint(assignment))
         # An answer that is better on an unproved term may be worse on the next, and the program leaves those out.
         held = [earlier for earlier in formulation.terms_in_play if earlier < term]
-        covers_all = all(run.is_proved(earlier) for earlier in held[:-1])
+        # Vetting may refuse a lawful solution, so a program with cuts proves nothing.
+        covers_all = not refused and all(run.is_proved(earlier) for earlier in held[:-1])
         outcome, overrated = solve_and_offer(run, term, formulation, solver, seen, budget)
         # The best answer solves the program, so a bound below it could only come from a solver's rounding.
         if covers_all and math.isfinite(outcome.bound) and reaches(outcome.bound, run.value(term)):
             run.prove(term, sharpened(formulation, outcome.bound))
         if run.is_proved(term):
             return True
-        if not (outcome.finished and overrated):
-            return outcome.finished
+        if not outcome.finished:
+            return False
+        if not overrated:
+            if len(refused) == _MOST_CUTS or (unlawful := _refused(run, term, formulation, outcome)) is None:
+                return True
+            refused.append(unlawful)
     return False
+
+
+def _refused(run: Run, term: int, formulation: Formulation, outcome: Outcome) -> Assignment | None:
+    """The solution, if it is better than the run's best and so must have broken a rule that the rows only approach."""
+    if not run.problem.changes_running or outcome.values is None:
+        return None
+    if (assignment := formulation.assignment(outcome.values)) is None:
+        return None
+    run.board.load(assignment)
+    value = float(run.board.worth().terms[term])
+    slack = run.options.tolerance * abs(value) * (term == run.objective_term)
+    return None if reaches(run.value(term), value - slack) else assignment

@@ -38,7 +38,7 @@ class Run:
         self.bounds = np.full(self.objective_term + 1, 1e300)
         self.prices = learn_prices(problem)
         self.board = Board(problem, self.prices)
-        self.prospects = Prospects(problem, self.prices, problem.present)
+        self.prospects = Prospects(problem, self.prices, problem.present if problem.changes_running else problem.start)
         """Each job's chances before this answer's changes."""
         self.best_prospects = self.prospects
         """Each job's chances if every job that may be evicted or moved were gone."""

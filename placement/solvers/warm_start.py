@@ -9,9 +9,11 @@ import numpy as np
 from placement.models.answer import Proposal
 from placement.models.checker.eligibility import Eligibility, ineligible_tasks
 from placement.models.checker.layout import Layout
+from placement.models.checker.leavers import Leavers
 from placement.models.checker.roster import AnyTask, Roster
 from placement.models.checker.topology import misplaced_ranks
 from placement.models.devices import device_count, take_lowest, take_named
+from placement.models.leaving import without
 from placement.models.resolved import GPU, WHOLE, Resolved, RoleNeeds
 from placement.problem import Problem
 from placement.problem.assignment import NONE, Assignment
@@ -24,6 +26,8 @@ def adopt(run: Run) -> None:
     if earlier is None or run.offer(eligible_only(run.problem, _still_valid(run.problem, earlier))):
         return
     # The board holds the offer. On a tie it wins, so that a cluster manager sees no needless change.
+    if run.problem.changes_running and not run.board.complete(run.queue):
+        return
     worth = run.board.worth()
     if worth.compare(run.worth, len(worth.terms)) == 0:
         run.best, run.worth = run.board.assignment(), worth
@@ -32,7 +36,7 @@ def adopt(run: Run) -> None:
 def eligible_only(problem: Problem, assignment: Assignment) -> Assignment:
     """Without the jobs that are on nodes closed to them, as by a reservation."""
     shapes, first = problem.shapes, problem.jobs.task_start
-    task, part = shapes.tasks_of(assignment.job_shape, first, ~problem.jobs.job_fixed)
+    task, part = shapes.tasks_of(assignment.job_shape, first, ~problem.jobs.job_fixed & ~shapes.shape_stays[assignment.job_shape])
     node, job_shape = assignment.task_node[task], assignment.job_shape.copy()
     refused = task[shapes.eligible[shapes.part_eligible[part], node >> 3] >> (node & 7) & 1 == 0]
     job_shape[np.searchsorted(first, refused, side="right") - 1] = NONE
@@ -40,7 +44,12 @@ def eligible_only(problem: Problem, assignment: Assignment) -> Assignment:
 
 
 def _still_valid(problem: Problem, earlier: Proposal) -> Assignment:
-    resolved, assignment = problem.resolved, problem.start.copy()
+    leavers, changeable = Leavers(problem.resolved, earlier), problem.changeable
+    leaving = [job for job in leavers.evicted if changeable.job_evictable[job]]
+    leaving += [job for job in leavers.moved if changeable.job_movable[job]]
+    resolved = without(problem.resolved, {job: leavers.held[job] for job in leaving})
+    assignment = problem.present.copy()
+    assignment.job_shape[leaving] = NONE
     position = problem.tree.position
     room = _Room(resolved)
     # As in the checker, tasks that name their devices get them first.
@@ -73,6 +82,7 @@ def _lawful(resolved: Resolved, earlier: Proposal) -> Iterator[tuple[int, list[A
 def _shape(problem: Problem, job: int, models: set[str]) -> int:
     """The one held to the only model in use, if there is such a shape. Otherwise the first, which takes any model."""
     offered = problem.shapes.of_form(problem.jobs.job_form.item(job))
+    offered = offered[int(problem.shapes.shape_stays[offered[0]]) :]
     held = (shape for shape in offered[1:] if models == {problem.nodes.models[problem.shapes.shape_model[shape]]})
     return next(held, offered[0])
 

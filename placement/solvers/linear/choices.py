@@ -36,16 +36,17 @@ class Counts:
 
 @dataclass(frozen=True)
 class Choice:
-    """One shape of a job, inside one domain of its `within` level."""
+    """One shape of a job, inside one domain of its `within` level; or a running job as it is."""
 
     shape: int
     chosen: int
     roles: list[Counts]
+    stays: bool = False
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A job that might start."""
+    """A job that might run afterwards. The choice to stay, if it has one, comes first."""
 
     job: int
     started: int
@@ -54,6 +55,15 @@ class Candidate:
     @property
     def counts(self) -> list[Counts]:
         return [counts for choice in self.choices for counts in choice.roles]
+
+    @property
+    def stay(self) -> Choice | None:
+        return self.choices[0] if self.choices[0].stays else None
+
+    @property
+    def new_counts(self) -> list[Counts]:
+        """Those that place it anew, and so must obey its rules."""
+        return [counts for choice in self.choices if not choice.stays for counts in choice.roles]
 
 
 _Site = tuple[int, list[tuple[Ints, Ints]]]
@@ -71,8 +81,9 @@ def add_candidates(program: Program, scope: Scope, allowance: Allowance) -> list
     candidates = []
     for job in scope.jobs.tolist():
         allowance.claim(0)
-        if offered := sites[problem.jobs.job_form.item(job)]:
-            choices = [_add_choice(program, problem, job, site) for site in offered]
+        choices = _add_stay(program, problem, job, allowance)
+        choices += [_add_choice(program, problem, job, site) for site in sites[problem.jobs.job_form.item(job)]]
+        if choices:
             candidates.append(Candidate(job, program.variable(f"start_j{job}"), choices))
     return candidates
 
@@ -96,17 +107,37 @@ def _sites(scope: Scope, shape: int, jobs: int, allowance: Allowance) -> list[_S
     return sites
 
 
+def _add_stay(program: Program, problem: Problem, job: int, allowance: Allowance) -> list[Choice]:
+    """Empty for a waiting job. Each variable's upper bound is what runs there now, so a whole gang reaches them all."""
+    shapes, first = problem.shapes, problem.jobs.task_start.item(job)
+    shape = shapes.form_shapes.item(problem.jobs.job_form[job])
+    if not shapes.shape_stays[shape]:
+        return []
+    offered = []
+    for role in shapes.roles(shape):
+        hosts = problem.homes.home_node[first + shapes.role_offset[role] :][: shapes.part_count[shapes.role_part[role]]]
+        nodes, tasks = np.unique(hosts, return_counts=True)
+        allowance.claim(len(nodes) * (2 + len(problem.nodes.resources)))
+        offered.append((nodes, tasks))
+    return [_add_choice(program, problem, job, (shape, offered))]
+
+
 def _add_choice(program: Program, problem: Problem, job: int, site: _Site) -> Choice:
     shapes, (shape, offered) = problem.shapes, site
+    stays = bool(shapes.shape_stays[shape])
     offsets = sorted(shapes.role_offset[shapes.roles(shape)].tolist())
     roles = []
     for role, (nodes, most) in zip(shapes.roles(shape), offered, strict=True):
         part, offset = shapes.role_part.item(role), shapes.role_offset.item(role)
-        variables, name = program.variables("tasks", most), f"tasks_j{job}_r{offsets.index(offset)}_n"
+        variables, name = (
+            program.variables("tasks", most),
+            f"{'stay' if stays else 'tasks'}_j{job}_r{offsets.index(offset)}_n",
+        )
         program.variable_names[variables.start :] = [f"{name}{n}" for n in problem.tree.listed_as[nodes].tolist()]
         first_task = problem.jobs.task_start.item(job) + offset
-        roles.append(Counts(part, first_task, shapes.part_unit.item(part, -1), nodes.tolist(), variables))
-    return Choice(shape, program.variable(f"choice_j{job}"), roles)
+        unit = 1 if stays else shapes.part_unit.item(part, -1)
+        roles.append(Counts(part, first_task, unit, nodes.tolist(), variables))
+    return Choice(shape, program.variable(f"choice_j{job}"), roles, stays)
 
 
 def describe(problem: Problem, candidate: Candidate, assignment: Assignment) -> dict[int, int]:
@@ -115,7 +146,7 @@ def describe(problem: Problem, candidate: Candidate, assignment: Assignment) -> 
     values = {candidate.started: placed}
     for choice in candidate.choices:
         found: dict[int, int] = {}
-        chosen = placed
+        chosen = placed * (choice.stays == problem.shapes.shape_stays.item(assignment.job_shape[candidate.job]))
         for counts in choice.roles:
             hosts = assignment.task_node[counts.first_task :][: problem.shapes.part_count[counts.part] * placed]
             tasks = dict.fromkeys(counts.nodes, 0)
@@ -128,11 +159,16 @@ def describe(problem: Problem, candidate: Candidate, assignment: Assignment) -> 
     return values
 
 
-def read_choice(candidate: Candidate, values: Sequence[int], assignment: Assignment) -> list[Counts]:
-    """Writes a job's shape and nodes, ranks in tree order, and returns its roles: none if it waits."""
+def read_choice(problem: Problem, candidate: Candidate, values: Sequence[int], assignment: Assignment) -> list[Counts]:
+    """Writes a job's shape and nodes, ranks in tree order, and returns the roles that it places anew."""
     for choice in candidate.choices:
         if values[choice.chosen]:
             assignment.job_shape[candidate.job] = choice.shape
+            if choice.stays:
+                own = slice(*problem.jobs.task_start[candidate.job : candidate.job + 2])
+                assignment.task_node[own] = problem.homes.home_node[own]
+                assignment.task_device[own] = problem.homes.home_device[own]
+                return []
             for counts in choice.roles:
                 hosts = np.repeat(counts.nodes, [values[variable] * counts.unit for variable in counts.variables])
                 tasks = slice(counts.first_task, counts.first_task + len(hosts))

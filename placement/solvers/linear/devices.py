@@ -1,13 +1,13 @@
 """Fractions of a GPU, each on one device. Whole GPUs are alike, so they are only counted."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from placement.models.resolved import WHOLE
 from placement.problem.assignment import Assignment
 from placement.problem.nodes import GPUS
-from placement.solvers.linear.choices import Candidate, Counts
+from placement.solvers.linear.choices import Candidate, Choice, Counts
 from placement.solvers.linear.rows import Program
 from placement.solvers.linear.scope import Allowance, Scope
 
@@ -23,29 +23,55 @@ class SharedDevices:
         """By node and share: each device, with its variable."""
 
         guests: dict[int, dict[int, dict[int, int]]] = defaultdict(lambda: defaultdict(dict))
-        for counts in (counts for candidate in candidates for counts in candidate.counts):
+        for counts in (counts for candidate in candidates for counts in candidate.new_counts):
             if share := self._problem.shapes.part_share.item(counts.part):
                 allowance.claim(len(counts.nodes))
                 for node, variable in counts.by_node():
                     guests[node][share][variable] = counts.unit
+        self._stays: dict[int, dict[int, int]] = defaultdict(dict)
+        """By device: what each running job's fractions take of it, by the variable of its staying."""
+        self._held: dict[int, int] = {}
+        """By device that a running job has whole: the variable of its staying."""
+        for candidate in candidates:
+            if candidate.stay:
+                for node in self._note_stay(candidate.job, candidate.stay):
+                    guests.setdefault(node, {})
         for node, by_share in guests.items():
-            allowance.claim(3 * len(by_share) * self._problem.nodes.capacity.item(node, GPUS))
+            allowance.claim(3 * max(len(by_share), 1) * self._problem.nodes.capacity.item(node, GPUS))
             self._share_node(program, scope, node, by_share)
+
+    def _note_stay(self, job: int, stay: Choice) -> Iterator[int]:
+        """Yields the nodes of its fractions."""
+        shapes, homes = self._problem.shapes, self._problem.homes
+        for device in homes.held_devices[homes.held_start[job] : homes.held_start[job + 1]].tolist():
+            self._held[device] = stay.chosen
+        for counts in stay.roles:
+            if share := shapes.part_share.item(counts.part):
+                for device in homes.home_device[counts.first_task :][: shapes.part_count[counts.part]].tolist():
+                    self._stays[device][stay.chosen] = self._stays[device].get(stay.chosen, 0) + share
+                yield from counts.nodes
 
     def _share_node(self, program: Program, scope: Scope, node: int, by_share: dict[int, dict[int, int]]) -> None:
         first, end = self._problem.nodes.device_start[node : node + 2].tolist()
         left = dict(enumerate(scope.board.state.device_free[first:end].tolist(), start=first))
         tasks = sum(unit * program.upper[variable] for terms in by_share.values() for variable, unit in terms.items())
         untouched = [device for device in left if left[device] == WHOLE]
-        untouched = untouched[: int(min(scope.board.state.free.item(node, GPUS), tasks))]
+        alike = not any(device in self._held or device in self._stays for device in untouched)
+        if alike:
+            untouched = untouched[: int(min(scope.board.state.free.item(node, GPUS), tasks))]
         opened = {device: program.variable("opened") for device in untouched}
         if opened:
             self.opened[node] = list(opened.values())
-        for earlier, later in pairwise(opened.values()):
+        for earlier, later in pairwise(opened.values() if alike else ()):
             program.row("devices_in_order", {earlier: 1, later: -1}, lower=0)
+        for device in opened.keys() & self._held.keys():
+            program.row("held_whole", {opened[device]: 1, self._held[device]: 1}, upper=1)
 
-        for device in (*(device for device in left if min(by_share) <= left[device] < WHOLE), *untouched):
-            terms = {}
+        for device in (
+            *(device for device in left if min(by_share, default=WHOLE) <= left[device] < WHOLE),
+            *untouched,
+        ):
+            terms = dict(self._stays.get(device, ()))
             for share in by_share:
                 if share <= left[device]:
                     variable = program.variable("fractions", left[device] // share)

@@ -8,6 +8,7 @@ import numpy as np
 from placement.problem.arrays import Floats
 from placement.problem.assignment import Assignment
 from placement.solvers.linear import rules
+from placement.solvers.linear.changes import ChangeRules
 from placement.solvers.linear.choices import add_candidates, describe, read_choice
 from placement.solvers.linear.devices import SharedDevices
 from placement.solvers.linear.goodput import SeenDelays, Staircase
@@ -33,7 +34,7 @@ class Formulation:
             allowance.claim(0)
             rules.one_shape_in_one_domain(program, candidate)
             rules.whole_gang(program, problem, candidate)
-            for counts in candidate.counts:
+            for counts in candidate.new_counts:
                 rules.segments(program, problem, counts)
                 rules.max_per(program, problem, counts)
             for choice in candidate.choices if problem.holds_ranks else ():
@@ -45,6 +46,8 @@ class Formulation:
         self._paid = rules.paid_nodes(program, scope, self.candidates, allowance) if paying else {}
         rules.capacity(program, scope, self.candidates, self._devices, self._paid, allowance)
         self._hard_rows = program.row_count
+        # Sizes are not whole numbers, and a run vets what it is offered, so these rows are not checked again.
+        self._moved = ChangeRules(program, scope, self.candidates, allowance).moved
 
         # The terms before the objective: admission at each tier, then seniority.
         jobs = problem.jobs
@@ -54,6 +57,9 @@ class Formulation:
             self._sums.setdefault(jobs.job_tier.item(job), {})[started] = jobs.job_admitted.item(job)
             if jobs.job_waited[job]:
                 self._sums.setdefault(len(jobs.tiers), {})[started] = jobs.job_waited.item(job)
+        for tier, each in enumerate(jobs.tiers if self._moved else ()):
+            if each.measures == "moved":
+                self._sums[tier] = {moved: -size for moved, size in self._moved.items()}
 
     @property
     def terms_in_play(self) -> list[int]:
@@ -80,6 +86,12 @@ class Formulation:
         else:
             self.staircase = Staircase(program, self._scope, self.candidates, seen, resolution, self._allowance)
             program.objective, program.offset = self.staircase.terms, self.staircase.offset
+        if price := problem.resolved.request.options.move_price:
+            program.objective = {**program.objective, **{moved: -price * size for moved, size in self._moved.items()}}
+
+    @property
+    def charges_for_moves(self) -> bool:
+        return not self._moved.keys().isdisjoint(self.program.objective)
 
     def hint(self, assignment: Assignment) -> dict[int, int]:
         """The values of the variables that say where jobs run. The others follow from them."""
@@ -93,7 +105,8 @@ class Formulation:
         if not self._obeys_hard_rules(values):
             return None
         assignment = self._fixed.copy()
-        roles = [counts for candidate in self.candidates for counts in read_choice(candidate, values, assignment)]
+        problem = self._scope.problem
+        roles = [counts for each in self.candidates for counts in read_choice(problem, each, values, assignment)]
         self._devices.read(roles, values, assignment)
         return assignment
 

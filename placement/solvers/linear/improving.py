@@ -11,7 +11,7 @@ from placement.solvers.budget import Budget
 from placement.solvers.linear.backend import Outcome, Solver
 from placement.solvers.linear.formulation import Formulation
 from placement.solvers.linear.goodput import SeenDelays
-from placement.solvers.linear.scope import Allowance, OutOfReachError, Scope
+from placement.solvers.linear.scope import Allowance, Scope
 from placement.solvers.run import Run
 from placement.solvers.scores import lowered
 
@@ -30,9 +30,9 @@ def capped(budget: Budget, moves: float) -> Iterator[Budget]:
 
 
 def in_play(run: Run, term: int) -> Ints:
-    """The waiting jobs that matter to a term, or to one before it."""
+    """The jobs that matter to a term, or to one before it. Any job may be the cause of a change that another uses."""
     jobs = run.hopeful()
-    return jobs[run.problem.jobs.job_tier[jobs] <= term]
+    return jobs if run.problem.changes_running else jobs[run.problem.jobs.job_tier[jobs] <= term]
 
 
 def formulate(
@@ -46,8 +46,6 @@ def formulate(
     allowance: Allowance,
 ) -> Formulation:
     """The program that maximises a term by adding `jobs` to `fixed`, and matches `run.best` on the earlier ones."""
-    if run.problem.changes_running:
-        raise OutOfReachError
     problem, on_objective = run.problem, term == run.objective_term
     pricing = on_objective and not problem.minimises_cost
     run.board.load(fixed, pricing=pricing)

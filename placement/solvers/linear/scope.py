@@ -44,9 +44,10 @@ class Scope:
         self._units: dict[int, Ints] = {}
 
     def shapes(self, form: int) -> range:
-        """Those of a form that no other covers."""
-        offered = self.problem.shapes.of_form(form)
-        return offered[:1] if self.problem.shapes.shape_model[offered[0]] == ANY_MODEL else offered
+        """Those of a form that place it anew, and that no other covers."""
+        shapes = self.problem.shapes
+        offered = shapes.of_form(form)[int(shapes.shape_stays[shapes.form_shapes[form]]) :]
+        return offered[:1] if offered and shapes.shape_model[offered[0]] == ANY_MODEL else offered
 
     def units(self, part: int) -> Ints:
         """By node of the scope: the most that it could take of a part, in runs of the tasks that must share a node."""

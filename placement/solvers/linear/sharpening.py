@@ -15,7 +15,8 @@ _FLOAT_NOISE = 1e-12
 
 def sharpened(formulation: Formulation, bound: float) -> float:
     program, staircase = formulation.program, formulation.staircase
-    if staircase is not None and not program.offset and bound < staircase.least_worth / 2:
+    from_nothing = not program.offset and not formulation.charges_for_moves
+    if staircase is not None and from_nothing and bound < staircase.least_worth / 2:
         return 0.0
     values, room = floats(list(program.objective.values())), bound - program.offset
     limit = room + _FLOAT_NOISE * (abs(bound) + abs(program.offset))

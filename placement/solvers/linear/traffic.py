@@ -1,16 +1,19 @@
 """What each training job may send over each uplink, and how busy that keeps the link."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import product
 
+import numpy as np
+
 from placement.models.speed import Members, times_sent, times_sent_inside_node
 from placement.problem import Problem
+from placement.problem.arrays import Ints
 from placement.problem.assignment import NONE
 from placement.solvers.kernel.pricing import ALWAYS_BUSY
-from placement.solvers.linear.choices import Candidate
+from placement.solvers.linear.choices import Candidate, Choice
 from placement.solvers.linear.rings import count_runs
 from placement.solvers.linear.rows import Program
 from placement.solvers.linear.scope import Allowance, Scope
@@ -63,8 +66,14 @@ def add_sender(program: Program, scope: Scope, candidate: Candidate, allowance: 
 
     flows = []
     if profile.bytes_per_step and shapes.form_tasks[form] > 1:
-        for link, tallies in _tallies(problem, candidate, allowance):
-            sent = _states(program, candidate, profile.pattern, tallies, whole, allowance)
+        by_link = {
+            link: _states(program, candidate, profile.pattern, tallies, whole, allowance)
+            for link, tallies in _tallies(problem, candidate, allowance)
+        }
+        if stay := candidate.stay:
+            for link, times in _sent_from_home(problem, stay, profile.pattern, whole):
+                by_link.setdefault(link, {})[stay.chosen] = times
+        for link, sent in by_link.items():
             if sent and profile.pattern == "ring" and shapes.form_holds[form]:
                 sent = count_runs(program, problem, candidate, link, sent, allowance)
             once_s = profile.bytes_per_step * problem.tree.link_s_per_byte.item(link)
@@ -86,6 +95,28 @@ def _held_tasks(problem: Problem, candidate: Candidate) -> list[tuple[int, Membe
     ]
 
 
+def _members(problem: Problem, part: int) -> tuple[int, int, int]:
+    gpus = problem.shapes.part_devices.item(part)
+    return gpus, int(gpus > 0), int(problem.shapes.part_serves[part])
+
+
+def _sent_from_home(problem: Problem, stay: Choice, pattern: str, whole: Members) -> Iterator[tuple[int, float]]:
+    """The multiple of `bytes_per_step` on each limited uplink. Running ranks may form several runs below one."""
+    tree = problem.tree
+    below: dict[int, Ints] = defaultdict(lambda: np.zeros(3, np.int64))
+    runs: dict[int, int] = defaultdict(lambda: 1)
+    for counts in stay.roles:
+        hosts = problem.homes.home_node[counts.first_task :][: problem.shapes.part_count[counts.part]]
+        for domains in tree.domain_of[hosts, 1:].T:
+            for link, tasks in Counter(domains.tolist()).items():
+                below[link] += np.multiply(_members(problem, counts.part), tasks)
+            for link, entries in Counter(domains[domains != np.roll(domains, 1)].tolist()).items():
+                runs[link] = max(runs[link], entries)
+    for link, members in below.items():
+        if tree.link_s_per_byte[link] > 0:
+            yield link, float(times_sent(pattern, tuple(members.tolist()), whole, runs[link]))
+
+
 def _tallies(
     problem: Problem, candidate: Candidate, allowance: Allowance
 ) -> Iterator[tuple[int, list[dict[int, int]]]]:
@@ -96,9 +127,8 @@ def _tallies(
     for level in range(shapes.form_within[problem.jobs.job_form[candidate.job]] + 1, tree.node_level + 1):
         allowance.claim(2 * variables)
         below: dict[int, list[dict[int, int]]] = defaultdict(lambda: [{}, {}, {}])
-        for counts in candidate.counts:
-            gpus = shapes.part_devices.item(counts.part)
-            members = gpus, int(gpus > 0), int(shapes.part_serves[counts.part])
+        for counts in candidate.new_counts:
+            members = _members(problem, counts.part)
             for domain, inside in counts.by_domain(problem, level).items():
                 for tally, each in zip(below[domain], members, strict=True):
                     tally.update(dict.fromkeys(inside if each else (), each * counts.unit))
