@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from placement.bench.peers import RULES
+from placement.bench.peers import PREEMPTING_RULES, RULES
 from placement.bench.results import Settings
 from placement.models.answer import Answer, Proposal
 from placement.models.errors import InputError
@@ -24,8 +24,8 @@ _ENGINE_OPTIONS: dict[str, dict[str, Any]] = {
 
 
 def expand_names(names: Sequence[str]) -> list[str]:
-    """The entrants named, each once, with `rules` standing for every peer rule."""
-    known = [*_ENGINE_OPTIONS, ALL_RULES, *RULES, REBALANCER]
+    """The entrants named, each once, with `rules` standing for every peer rule that evicts nothing."""
+    known = [*_ENGINE_OPTIONS, ALL_RULES, *RULES, *PREEMPTING_RULES, REBALANCER]
     for name in names:
         if name not in known:
             raise InputError("--solvers", f"{name!r} is not a solver", f"Choose from {', '.join(known)}", name)
@@ -46,8 +46,8 @@ def warm_up(names: Sequence[str]) -> None:
 
 def answer_of(name: str, resolved: Resolved, settings: Settings) -> Answer | Proposal:
     """Peers are handed the request already resolved. The engine starts from the request, as it does in service."""
-    if name in RULES:
-        return RULES[name](resolved)
+    if rule := RULES.get(name) or PREEMPTING_RULES.get(name):
+        return rule(resolved)
     if name == REBALANCER:
         from placement.bench.peers import rebalancer
 

@@ -14,8 +14,12 @@ _OBJECTIVE_TOLERANCE = Options().tolerance
 
 
 def criteria(score: Score) -> dict[str, float]:
-    """Most important first. Cost is negated, so that more is always better."""
-    values = {f"{ADMITTED} {priority}": score.admitted[priority] for priority in sorted(score.admitted, key=int)[::-1]}
+    """Most important first. Losses, moves and cost are negated, so that more is always better."""
+    values = {}
+    for priority in sorted(score.admitted, key=int, reverse=True):
+        values[f"evicted {priority}"] = -(score.evicted or {}).get(priority, 0.0)
+        values[f"{ADMITTED} {priority}"] = score.admitted[priority]
+    values["moved"] = -(score.moved or 0.0)
     if score.waited is not None:
         values["waited"] = score.waited
     if score.fairness is not None:

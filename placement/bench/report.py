@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from placement.bench import ranking
+from placement.bench.disruption import Disruption
 from placement.bench.results import Attempt, Race
 from placement.bench.summary import Losses, summarise
 from placement.models.answer import Score
@@ -60,6 +61,10 @@ def summary_tables(races: Sequence[Race]) -> Iterator[Table]:
         ["against the ideal", "solver", "goodput lost", "peer's", "won back"],
         [[each.group, each.solver, *_losses(each.against_ideal)] for each in summaries if each.against_ideal],
     )
+    yield Table(
+        ["disruption", "solver", "evicted", "bound", "peer's", "excess of peer's", "GPUs moved", "bound"],
+        [[each.group, each.solver, *_disruption(each.disruption)] for each in summaries if each.disruption],
+    )
 
 
 def notes(races: Sequence[Race]) -> list[str]:
@@ -92,6 +97,15 @@ def _standing(score: Score | None, known: Score | None) -> str:
 
 def _losses(losses: Losses | None) -> list[str]:
     return [_percent(losses.ours), _percent(losses.peers), _percent(losses.won_back, 0)] if losses else ["-"] * 3
+
+
+def _disruption(each: Disruption) -> list[str]:
+    losses = [each.evicted, each.least_evicted, each.peers_evicted]
+    return [*map(_amount, losses), _percent(each.excess_share, 0), _amount(each.moved), _amount(each.least_moved)]
+
+
+def _amount(value: float | None) -> str:
+    return "-" if value is None else f"{value:.1f}"
 
 
 def _percent(share: float | None, decimals: int = 2) -> str:

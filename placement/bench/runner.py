@@ -4,6 +4,8 @@ import gc
 import time
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from placement.bench.entrants import answer_of
 from placement.bench.ideal import ideal_goodput
 from placement.bench.instances import Instance
@@ -51,12 +53,14 @@ def _attempt(solver: str, resolved: Resolved, settings: Settings) -> Attempt:
         return Attempt(solver=solver, error=f"{type(error).__name__}: {error}")
     if not verdict.valid:
         return Attempt(solver=solver, time_s=time_s, error=f"fails the checker: {verdict.violations[0].message}")
+    # Moves that have a price are part of the objective, and must not be ranked ahead of it.
+    score = verdict.score if resolved.request.options.move_price is None else replace(verdict.score, moved=None)
     if not isinstance(answer, Answer):
-        return Attempt(solver=solver, time_s=time_s, score=verdict.score)
+        return Attempt(solver=solver, time_s=time_s, score=score)
     return Attempt(
         solver=solver,
         time_s=time_s,
-        score=verdict.score,
+        score=score,
         bound=answer.bound,
         gap=answer.gap,
         stopped_by=answer.stopped_by,

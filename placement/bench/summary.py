@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean, median
 
 from placement.bench import ranking
+from placement.bench.disruption import Disruption, disruption_of
 from placement.bench.entrants import OURS
 from placement.bench.results import Attempt, Race
 from placement.models.answer import Score
@@ -34,6 +35,7 @@ class Summary:
     """A failure of ours counts as one."""
     waste: Losses | None
     against_ideal: Losses | None
+    disruption: Disruption | None
     objective_gain: float | None
     """Our objective over the best peer's, less 1."""
     optima_reached: int
@@ -77,6 +79,7 @@ def _summary(group: str, solver: str, races: list[Race]) -> Summary:
         losses=outcomes[-1],
         waste=_mean([_waste(*contest) for contest in scored]),
         against_ideal=_mean([_against_ideal(*contest) for contest in scored]),
+        disruption=disruption_of([(ours, peer) for ours, (_, _, peer) in zip(attempts, contests, strict=True)]),
         objective_gain=fmean(gains) if gains else None,
         optima_reached=sum(reached),
         optima_known=len(reached),

@@ -13,7 +13,7 @@ Item = TypeVar("Item")
 
 BRIEF_ROWS = 20
 _BRIEF_LETTERS = 100
-_NAMED_SHARERS = 3
+_NAMED_JOBS = 3
 _STOPS = {
     "proof": "ended with a proof",
     "stall": "stopped when it found nothing better",
@@ -26,15 +26,23 @@ def describe_answer(resolved: Resolved, answer: Answer, *, full: bool) -> str:
     """Who runs where, who waits and why, and how good that is. Unless `full`, long lists are cut short."""
     jobs = zip(resolved.request.jobs, resolved.gang_of, strict=True)
     gpus = {job.name: resolved.gangs[gang].gpus for job, gang in jobs}
-    placed, waiting = len(answer.allocations), len(answer.allocations) + len(answer.unplaced)
-    placed_gpus = sum(gpus[allocation.job] for allocation in answer.allocations)
+    running = {job.name for job in resolved.request.jobs if job.running}
+    started = [allocation.job for allocation in answer.allocations if allocation.job not in running]
+    placed, waiting, placed_gpus = (
+        len(started),
+        len(started) + len(answer.unplaced),
+        sum(map(gpus.__getitem__, started)),
+    )
+    changes = {"Evicted": len(answer.preempted), "Changed": len(answer.allocations) - placed}
     outcome = (
         f"Placed {placed:,} of {_count(waiting, 'waiting job')} on {_count(placed_gpus, 'GPU')}. "
-        f"The answer is {answer.status}, with a gap of {answer.gap:.2%} to the proved bound. "
+        + "".join(f"{verb} {_count(count, 'running job')}. " for verb, count in changes.items() if count)
+        + f"The answer is {answer.status}, with a gap of {answer.gap:.2%} to the proved bound. "
         f"The solver {_STOPS[answer.stopped_by]} after {answer.elapsed_s:.3f} s."
     )
     return _join(
         _allocations(answer, gpus, full),
+        _preempted(answer, gpus, full),
         _unplaced(answer, full),
         *map(_reservation, answer.reserved),
         _warnings(answer.warnings, full),
@@ -84,10 +92,20 @@ def _whereabouts(allocation: Allocation, full: bool) -> list[str]:
         if span.domains > span.fewest
     ]
     if (link := allocation.bottleneck) and link.shared_with:
-        sharers = link.shared_with
-        names = ", ".join(sharers) if len(sharers) <= _NAMED_SHARERS else _count(len(sharers), "job")
-        lines.append(f"shares uplink {'/'.join(link.path)} with {names}")
+        lines.append(f"shares uplink {'/'.join(link.path)} with {_some_jobs(link.shared_with)}")
+    if allocation.after:
+        lines.append(f"after {', '.join(allocation.after) if full else _some_jobs(allocation.after)}")
     return lines
+
+
+def _some_jobs(names: list[str]) -> str:
+    return ", ".join(names) if len(names) <= _NAMED_JOBS else _count(len(names), "job")
+
+
+def _preempted(answer: Answer, gpus: dict[str, float], full: bool) -> list[str]:
+    shown, more = _cut(sorted(answer.preempted, key=lambda entry: -gpus[entry["job"]]), full)
+    rows = [[entry["job"], _number(gpus[entry["job"]]), entry["for"]] for entry in shown]
+    return table(["Evicted", "GPUs", "For"], rows, "<><") + more
 
 
 def _unplaced(answer: Answer, full: bool) -> list[str]:
@@ -113,6 +131,9 @@ def _scores(columns: dict[str, Score], full: bool, keyed_by: str = "priority") -
     scores = list(columns.values())
     priorities, more = _cut(sorted(scores[0].admitted, key=int, reverse=True), full)
     terms = {f"admitted, {keyed_by} {key}": [score.admitted.get(key) for score in scores] for key in priorities}
+    for key in priorities:
+        terms[f"evicted, {keyed_by} {key}"] = [(score.evicted or {}).get(key) for score in scores]
+    terms["GPUs moved"] = [score.moved for score in scores]
     terms["goodput"] = [score.goodput for score in scores]
     terms["fairness"] = [score.fairness for score in scores]
     terms["cost an hour"] = [score.cost for score in scores]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from placement.bench.families.crowded import full, giant
 from placement.bench.families.dice import Dice
 from placement.bench.families.perfect import perfect
 from placement.bench.families.scenarios import churn, congested, easy, large, mixed, thin
@@ -16,6 +17,8 @@ FAMILIES: dict[str, Callable[[int, int | None, Dice], Request]] = {
     "mixed": mixed,
     "easy": easy,
     "large": large,
+    "full": full,
+    "giant": giant,
 }
 FEWEST_NODES = 16
 MOST_NODES = 125_000

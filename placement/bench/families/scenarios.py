@@ -26,7 +26,7 @@ def churn(nodes: int, jobs: int | None, dice: Dice) -> Request:
     """A research cluster at 60% load, fragmented by departures, with half as much demand again as there is room."""
     fabric = Fabric(nodes)
     running, floor = simulate(fabric, dice, RESEARCH_SIZES, peak=0.95, load=0.6, describe=_ring_job(dice, share=0.5))
-    waiting = _queue(lambda: research_job(dice, fabric, RESEARCH_SIZES), jobs, gpus=1.5 * floor.free_gpus)
+    waiting = draw_queue(lambda: research_job(dice, fabric, RESEARCH_SIZES), jobs, gpus=1.5 * floor.free_gpus)
     return Request(cluster=fabric.cluster(fabric.network(800, leaf_ratio=4, spine_ratio=2)), jobs=running + waiting)
 
 
@@ -48,7 +48,7 @@ def _on_thin_links(nodes: int, jobs: int | None, dice: Dice, sizes: Sizes) -> Re
         workers = draw_workers(dice, fabric, sizes)
         return trained_job(dice, workers, {"ring": 6, "all_to_all": 3, "parameter_server": 1})
 
-    waiting = _queue(draw, jobs, gpus=0.85 * floor.free_gpus, witness=floor)
+    waiting = draw_queue(draw, jobs, gpus=0.85 * floor.free_gpus, witness=floor)
     return Request(cluster=fabric.cluster(fabric.network(400, leaf_ratio=16, spine_ratio=4)), jobs=running + waiting)
 
 
@@ -64,7 +64,7 @@ def mixed(nodes: int, jobs: int | None, dice: Dice) -> Request:
 
     network = fabric.network(400, leaf_ratio=2, spine_ratio=1, gpu_gbps=1200)
     cluster = fabric.cluster(network, models=("V100", "P100", "K80"))
-    return Request(cluster=cluster, jobs=_queue(draw, jobs, gpus=0.97 * fabric.gpus))
+    return Request(cluster=cluster, jobs=draw_queue(draw, jobs, gpus=0.97 * fabric.gpus))
 
 
 def easy(nodes: int, jobs: int | None, dice: Dice) -> Request:
@@ -72,7 +72,7 @@ def easy(nodes: int, jobs: int | None, dice: Dice) -> Request:
     fabric = Fabric(nodes)
     describe = _ring_job(dice)
     running, floor = simulate(fabric, dice, DISTRIBUTED_SIZES, peak=0.4, load=0.3, describe=describe)
-    waiting = _queue(
+    waiting = draw_queue(
         lambda: describe(draw_workers(dice, fabric, DISTRIBUTED_SIZES)), jobs, gpus=0.7 * floor.free_gpus, witness=floor
     )
     return Request(cluster=fabric.cluster(fabric.network(3200, leaf_ratio=1, spine_ratio=1)), jobs=running + waiting)
@@ -83,7 +83,7 @@ def large(nodes: int, jobs: int | None, dice: Dice) -> Request:
     fabric = Fabric(nodes)
     running, _ = simulate(fabric, dice, DISTRIBUTED_SIZES, peak=0.12, load=0.1, describe=_ring_job(dice, share=0.5))
     count = nodes * 8 // 25 if jobs is None else jobs
-    waiting = _queue(lambda: research_job(dice, fabric, DISTRIBUTED_SIZES), count, gpus=0)
+    waiting = draw_queue(lambda: research_job(dice, fabric, DISTRIBUTED_SIZES), count, gpus=0)
     cluster = fabric.cluster(fabric.network(3200, leaf_ratio=1, spine_ratio=7), zones=True)
     return Request(cluster=cluster, jobs=running + waiting)
 
@@ -93,12 +93,14 @@ def _ring_job(dice: Dice, share: float = 1.0) -> Callable[[Role], Job]:
     return lambda workers: Job(name="", roles=[workers], training=draw_training(dice) if dice.chance(share) else None)
 
 
-def _queue(draw: Callable[[], Job], count: int | None, gpus: float, witness: Floor | None = None) -> list[Job]:
+def draw_queue(
+    draw: Callable[[], Job], count: int | None, gpus: float, witness: Floor | None = None, smallest: int = 1
+) -> list[Job]:
     """`count` jobs, or else jobs for `gpus` GPUs. Those are placed on the `witness`, to be sure that all fit."""
     if count is not None:
         return [replace(draw(), name=f"job{n}") for n in range(count)]
     queue: list[Job] = []
-    while gpus >= 1:
+    while gpus >= smallest:
         job = draw()
         workers = next(role for role in job.roles if "gpu" in role.resources)
         if gpus_of(workers) <= gpus and (witness is None or witness.start(workers)):

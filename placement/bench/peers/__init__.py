@@ -4,12 +4,16 @@ from collections.abc import Callable
 from functools import partial
 
 from placement.bench.peers.best_fit import BestFit
+from placement.bench.peers.errors import CannotExpressError
 from placement.bench.peers.fgd import Fgd
 from placement.bench.peers.kueue import KueueRule
+from placement.bench.peers.preempting import preempt_like_kueue
 from placement.bench.peers.queue import NewRule, place_queue
 from placement.bench.peers.slurm import SlurmRule
 from placement.models.answer import Proposal
 from placement.models.resolved import Resolved
+
+__all__ = ["PREEMPTING_RULES", "RULES", "CannotExpressError"]
 
 _RULES: dict[str, NewRule] = {"kueue_rule": KueueRule, "slurm_rule": SlurmRule, "fgd": Fgd, "best_fit_rule": BestFit}
 
@@ -18,7 +22,5 @@ RULES: dict[str, Callable[[Resolved], Proposal]] = {
     for name, rule in _RULES.items()
     for suffix in ("", "_largest")
 }
-
-
-class CannotExpressError(Exception):
-    """The instance lies outside what a peer can be asked."""
+"""They only start waiting jobs."""
+PREEMPTING_RULES: dict[str, Callable[[Resolved], Proposal]] = {"kueue_preempt": preempt_like_kueue}

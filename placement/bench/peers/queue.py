@@ -25,10 +25,10 @@ def place_queue(resolved: Resolved, new_rule: NewRule, largest_first: bool) -> P
     room, tree = Room(resolved), Tree(resolved.fleet)
     rule = new_rule(room)
     jobs = resolved.request.jobs
-    models = _fastest_first(resolved)
+    models = fastest_first(resolved)
     allocations = []
-    for index in _waiting_order(resolved, largest_first):
-        for model in models if _model_matters(resolved, index) else [None]:
+    for index in waiting_order(resolved, largest_first):
+        for model in models if model_matters(resolved, index) else [None]:
             claim = Claim(room, tree, resolved.gangs[resolved.gang_of[index]], model)
             rule.fill(claim)
             if tasks := claim.settle():
@@ -37,7 +37,7 @@ def place_queue(resolved: Resolved, new_rule: NewRule, largest_first: bool) -> P
     return Proposal(allocations=allocations)
 
 
-def _waiting_order(resolved: Resolved, largest_first: bool) -> list[int]:
+def waiting_order(resolved: Resolved, largest_first: bool) -> list[int]:
     jobs = resolved.request.jobs
 
     def rank(index: int) -> tuple[int, float, float]:
@@ -53,7 +53,7 @@ def _waiting_order(resolved: Resolved, largest_first: bool) -> list[int]:
     return sorted((index for index, job in enumerate(jobs) if not job.running), key=rank)
 
 
-def _fastest_first(resolved: Resolved) -> list[str | None]:
+def fastest_first(resolved: Resolved) -> list[str | None]:
     """The one order of GPU models that an administrator would set for all jobs, as flavours or as partitions."""
     profiles = [resolved.profiles[profile] for profile in resolved.profile_of if profile >= 0]
     models = dict.fromkeys(resolved.fleet.models)
@@ -62,7 +62,7 @@ def _fastest_first(resolved: Resolved) -> list[str | None]:
     return [*sorted(models, key=lambda model: -sum(profile.speed.get(model, 1) for profile in profiles))]
 
 
-def _model_matters(resolved: Resolved, index: int) -> bool:
+def model_matters(resolved: Resolved, index: int) -> bool:
     gang, profile = resolved.gangs[resolved.gang_of[index]], resolved.profile_of[index]
     if gang.mix_gpu_models:
         return False
