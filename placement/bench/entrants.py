@@ -56,4 +56,4 @@ def answer_of(name: str, resolved: Resolved, settings: Settings) -> Answer | Pro
 
     limits = {field: getattr(settings, field) for field in ("time_limit_s", "threads", "max_iterations")}
     changes = _ENGINE_OPTIONS[name] | {field: value for field, value in limits.items() if value is not None}
-    return engine.solve(replace(resolved.request, options=replace(resolved.request.options, **changes)))
+    return engine.solve(replace(resolved.written, options=replace(resolved.request.options, **changes)))

@@ -15,7 +15,7 @@ _OBJECTIVE_TOLERANCE = Options().tolerance
 
 def criteria(score: Score) -> dict[str, float]:
     """Most important first. Losses, moves and cost are negated, so that more is always better."""
-    values = {}
+    values = {} if score.vacated is None else {"vacated": score.vacated}
     for priority in sorted(score.admitted, key=int, reverse=True):
         values[f"evicted {priority}"] = -(score.evicted or {}).get(priority, 0.0)
         values[f"{ADMITTED} {priority}"] = score.admitted[priority]

@@ -70,7 +70,7 @@ def overridden(options: Options, flags: dict[str, Any]) -> Options:
 def _answer(resolved: Resolved, server: str | None) -> Answer:
     if server is not None:
         with placement.Client(server) as client:
-            return client.solve(resolved.request)
+            return client.solve(resolved.written)
     from placement import engine
 
     return engine.solve(resolved)

@@ -43,6 +43,7 @@ def describe_answer(resolved: Resolved, answer: Answer, *, full: bool) -> str:
     return _join(
         _allocations(answer, gpus, full),
         _preempted(answer, gpus, full),
+        _vacated(resolved, answer),
         _unplaced(answer, full),
         *map(_reservation, answer.reserved),
         _warnings(answer.warnings, full),
@@ -108,6 +109,13 @@ def _preempted(answer: Answer, gpus: dict[str, float], full: bool) -> list[str]:
     return table(["Evicted", "GPUs", "For"], rows, "<><") + more
 
 
+def _vacated(resolved: Resolved, answer: Answer) -> list[str]:
+    if resolved.vacating is None:
+        return []
+    tally = f"Vacated {len(answer.vacated):,} of {_count(sum(resolved.vacating.placeholders.values()), 'node')}"
+    return paragraph(f"{tally}: {compress(answer.vacated)}" if answer.vacated else f"{tally}.")
+
+
 def _unplaced(answer: Answer, full: bool) -> list[str]:
     # The first job of each reason, then the second of each: a list that is cut short still shows every reason.
     tally: Counter[str] = Counter()
@@ -133,6 +141,7 @@ def _scores(columns: dict[str, Score], full: bool, keyed_by: str = "priority") -
     terms = {f"admitted, {keyed_by} {key}": [score.admitted.get(key) for score in scores] for key in priorities}
     for key in priorities:
         terms[f"evicted, {keyed_by} {key}"] = [(score.evicted or {}).get(key) for score in scores]
+    terms["nodes vacated"] = [score.vacated for score in scores]
     terms["GPUs moved"] = [score.moved for score in scores]
     terms["goodput"] = [score.goodput for score in scores]
     terms["fairness"] = [score.fairness for score in scores]

@@ -19,6 +19,7 @@ from placement.models.errors import InternalError
 from placement.models.request import Request
 from placement.models.resolved import Resolved
 from placement.models.resolving import resolve
+from placement.models.vacated import hide_placeholders
 from placement.solvers.budget import Budget
 from placement.solvers.portfolio import SOLVERS
 from placement.solvers.reserving import solve_in_turn
@@ -47,7 +48,7 @@ def solve(request: Request | Resolved | Mapping[str, Any] | bytes, *, started: f
     budget = Budget(deadline, math.inf if options.max_iterations is None else options.max_iterations)
     reserved = solve_in_turn(run, SOLVERS[options.solver], budget)
     with collector_paused():
-        return _checked(resolved, build_answer(run, budget, reserved), started)
+        return _checked(resolved, hide_placeholders(resolved, build_answer(run, budget, reserved)), started)
 
 
 def _checked(resolved: Resolved, answer: Answer, started: float) -> Answer:

@@ -41,6 +41,7 @@ from placement.models.request import (
     RunningTask,
     Segment,
     Training,
+    Vacate,
 )
 
 __all__ = [
@@ -81,6 +82,7 @@ __all__ = [
     "Training",
     "Unplaced",
     "UnsupportedError",
+    "Vacate",
     "Verdict",
     "Violation",
 ]

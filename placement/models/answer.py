@@ -78,6 +78,7 @@ class Score(Struct, frozen=True, omit_defaults=True):
     fairness: float | None = None
     evicted: dict[str, float] | None = None
     moved: float | None = None
+    vacated: float | None = None
 
 
 class Answer(Struct, frozen=True, kw_only=True):
@@ -89,6 +90,7 @@ class Answer(Struct, frozen=True, kw_only=True):
     unplaced: list[Unplaced]
     preempted: list[dict[str, str]]
     reserved: list[Reservation]
+    vacated: list[str] = []
     score: Score
     bound: Score
     gap: float
@@ -137,6 +139,7 @@ class Proposal(_Proposed, frozen=True, kw_only=True):
     unplaced: list[ProposedUnplaced] | None = None
     preempted: list[dict[str, str]] = []
     reserved: list[Reservation] = []
+    vacated: list[str] = []
     score: Score | None = None
     bound: Score | None = None
     gap: float | None = None

@@ -174,6 +174,22 @@ class Queue(_Input, frozen=True, kw_only=True):
     weight: Annotated[_Positive, _about("Its share of what is borrowed, beside its siblings'.")] = 1.0
 
 
+class Vacate(_Input, frozen=True, kw_only=True):
+    """Nodes to be left without a task, by the fewest moves. It comes before starting any job."""
+
+    count: Annotated[
+        Annotated[int, Meta(ge=1, le=limits.MAX_NODES)] | None, _about("How many; by default all that are named.")
+    ] = None
+    nodes: Annotated[
+        list[Annotated[str, Meta(min_length=1, max_length=limits.MAX_HOST_LIST_LENGTH)]],
+        _about("Names or host lists to choose from; any node if empty."),
+    ] = []
+    path: Annotated[list[str], _about("The label path of a domain to choose from.")] = []
+    within: Annotated[str | None, _about("A level: all `count` nodes lie in one of its domains, or none is freed.")] = (
+        None
+    )
+
+
 class Options(_Input, frozen=True, kw_only=True):
     """How to solve."""
 
@@ -205,6 +221,7 @@ class Request(_Input, frozen=True, kw_only=True):
     cluster: Cluster
     jobs: Annotated[list[Job], Meta(max_length=limits.MAX_JOBS, description="Running and waiting jobs.")]
     queues: Annotated[list[Queue], Meta(max_length=limits.MAX_QUEUES, description="Quotas and fair shares.")] = []
+    vacate: Vacate | None = None
     options: Options = Options()
     warm_start: Annotated[Proposal | None, _about("An earlier answer to start from.")] = None
     reserved: Annotated[list[Reservation], _about("The last answer's `reserved`, to keep it steady.")] = []

@@ -9,6 +9,7 @@ MODEL_PREFIX = "gpu:"
 """In quotas and limits, a case-folded GPU model follows it."""
 NODE = "node"
 SERVER_ROLE = "ps"
+SIZE_WITHOUT_GPUS = 0.1
 WHOLE = 1000
 """One unit of any resource, in the thousandths that amounts are held in."""
 LOST = -1
@@ -107,7 +108,7 @@ class Gang(Struct, frozen=True):
 
     @property
     def size(self) -> float:
-        return self.gpus or 0.1
+        return self.gpus or SIZE_WITHOUT_GPUS
 
 
 class Profile(Struct, frozen=True):
@@ -164,6 +165,16 @@ class Queues(Struct, frozen=True):
         return any(key.startswith(MODEL_PREFIX) for queue in self.limiting(job) for key in self.shares[queue].limit)
 
 
+class Vacating(Struct, frozen=True):
+    """How a request's `vacate` was turned into jobs."""
+
+    written: Request
+    placeholders: dict[str, int]
+    """By name: how many nodes each stands for."""
+    candidates: set[int]
+    rank: int
+
+
 class Resolved(Struct, frozen=True):
     """Everything that the solvers and the checker read."""
 
@@ -182,3 +193,10 @@ class Resolved(Struct, frozen=True):
     rank_of: list[int]
     """By job: higher wins, and may evict lower. The priority where there are no queues."""
     warnings: list[str]
+    vacating: Vacating | None = None
+    """With it, `request` has the placeholders in place of `vacate`."""
+
+    @property
+    def written(self) -> Request:
+        """The request as it came."""
+        return self.vacating.written if self.vacating else self.request

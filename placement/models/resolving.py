@@ -2,6 +2,8 @@
 
 from itertools import chain, islice
 
+from msgspec.structs import replace
+
 from placement.models.fleet import resolve_fleet
 from placement.models.gangs import resolve_gangs, resolve_profiles
 from placement.models.grouping import require_unique
@@ -15,10 +17,20 @@ from placement.models.request import Request
 from placement.models.resolved import Resolved
 from placement.models.slips import SlipFinder
 from placement.models.turns import require_consistent_times
+from placement.models.vacating import with_placeholders
 
 
 def resolve(request: Request) -> Resolved:
     """Resolve a request that `decoding.read` has accepted. Raises `InputError`."""
+    resolved = _resolve(request)
+    if request.vacate is None:
+        return resolved
+    rewritten, vacating = with_placeholders(resolved, request.vacate)
+    rank_of = resolved.rank_of + [vacating.rank] * len(vacating.placeholders)
+    return replace(_resolve(rewritten, rank_of), warnings=resolved.warnings, vacating=vacating)
+
+
+def _resolve(request: Request, rank_of: list[int] | None = None) -> Resolved:
     jobs = request.jobs
     fleet, capacities = resolve_fleet(request.cluster)
     require_unique([job.name for job in jobs], "job", "jobs[{}].name".format)
@@ -37,7 +49,7 @@ def resolve(request: Request) -> Resolved:
     require_at_most(MAX_RESOURCE_NAMES, len(names), "resource names", "jobs")
 
     resolved = Resolved(request, fleet, load, gangs, gang_of, profiles, profile_of, queues, rank_of=[], warnings=[])
-    resolved.rank_of.extend(rank_jobs(resolved))
+    resolved.rank_of.extend(rank_of or rank_jobs(resolved))
     found = chain(
         SlipFinder(resolved, capacities), queue_slips(request, queues, fleet.models, capacities), builder.warnings()
     )

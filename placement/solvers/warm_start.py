@@ -36,7 +36,9 @@ def adopt(run: Run) -> None:
 def eligible_only(problem: Problem, assignment: Assignment) -> Assignment:
     """Without the jobs that are on nodes closed to them, as by a reservation."""
     shapes, first = problem.shapes, problem.jobs.task_start
-    task, part = shapes.tasks_of(assignment.job_shape, first, ~problem.jobs.job_fixed & ~shapes.shape_stays[assignment.job_shape])
+    task, part = shapes.tasks_of(
+        assignment.job_shape, first, ~problem.jobs.job_fixed & ~shapes.shape_stays[assignment.job_shape]
+    )
     node, job_shape = assignment.task_node[task], assignment.job_shape.copy()
     refused = task[shapes.eligible[shapes.part_eligible[part], node >> 3] >> (node & 7) & 1 == 0]
     job_shape[np.searchsorted(first, refused, side="right") - 1] = NONE

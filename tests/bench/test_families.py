@@ -21,6 +21,9 @@ DIGESTS = {
     "mixed": "9e3581c8",
     "easy": "f54d6c57",
     "large": "ce891ed0",
+    "full": "1073ca31",
+    "giant": "5e8ad5ae",
+    "defrag": "7ae073ab",
 }
 
 

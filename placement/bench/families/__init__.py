@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from placement.bench.families.crowded import full, giant
+from placement.bench.families.crowded import defrag, full, giant
 from placement.bench.families.dice import Dice
 from placement.bench.families.perfect import perfect
 from placement.bench.families.scenarios import churn, congested, easy, large, mixed, thin
@@ -19,6 +19,7 @@ FAMILIES: dict[str, Callable[[int, int | None, Dice], Request]] = {
     "large": large,
     "full": full,
     "giant": giant,
+    "defrag": defrag,
 }
 FEWEST_NODES = 16
 MOST_NODES = 125_000

@@ -1,5 +1,6 @@
 """The families in which running jobs must make way."""
 
+import math
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -9,9 +10,10 @@ from placement.bench.families.fabric import GPUS_PER_NODE, Fabric
 from placement.bench.families.gangs import DISTRIBUTED_SIZES, RESEARCH_SIZES, draw_workers
 from placement.bench.families.history import simulate
 from placement.bench.families.scenarios import draw_queue
-from placement.models.request import Job, Request, Role
+from placement.models.request import Job, Request, Role, Vacate
 
 _HOUR_S = 3600
+_SMALL_SIZES = {1: 42, 2: 20, 4: 16, 8: 6, 12: 2, 16: 2}
 _URGENT_SIZES = {4: 2, 8: 4, 16: 4, 32: 4, 64: 2, 128: 1}
 
 
@@ -34,6 +36,20 @@ def giant(nodes: int, jobs: int | None, dice: Dice) -> Request:
     running, _ = simulate(fabric, dice, DISTRIBUTED_SIZES, peak=1, load=1, describe=_batch_job(dice))
     urgent = Job(name="", roles=[Role(count=nodes * 35 // 100, resources={"gpu": GPUS_PER_NODE})], priority=1)
     return _request(fabric, running + draw_queue(lambda: urgent, 1 if jobs is None else jobs, gpus=0))
+
+
+def defrag(nodes: int, jobs: int | None, dice: Dice) -> Request:
+    """A cluster at 75% load of movable jobs, asked to gather most of its scattered free GPUs into whole nodes."""
+    fabric = Fabric(nodes)
+
+    def describe(workers: Role) -> Job:
+        return Job(name="", roles=[workers], movable=dice.chance(0.9))
+
+    running, floor = simulate(fabric, dice, _SMALL_SIZES, peak=1, load=0.75, describe=describe)
+    empty = nodes - len({task.node for job in running for task in job.running})
+    wanted = empty + math.ceil(0.8 * (floor.free_gpus // GPUS_PER_NODE - empty))
+    waiting = draw_queue(lambda: describe(draw_workers(dice, fabric, _SMALL_SIZES)), jobs or 0, gpus=0)
+    return replace(_request(fabric, running + waiting), vacate=Vacate(count=wanted))
 
 
 def _batch_job(dice: Dice) -> Callable[[Role], Job]:

@@ -50,7 +50,7 @@ def waiting_order(resolved: Resolved, largest_first: bool) -> list[int]:
 
     asked = {name for gang in resolved.gangs for role in gang.roles for name in role.amounts}
     most = {name: max(amounts.get(name, 1) for amounts in resolved.fleet.capacity) for name in asked}
-    return sorted((index for index, job in enumerate(jobs) if not job.running), key=rank)
+    return sorted((index for index, job in enumerate(resolved.written.jobs) if not job.running), key=rank)
 
 
 def fastest_first(resolved: Resolved) -> list[str | None]:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import chain, islice
 
+from msgspec.structs import replace
+
 from placement.models.answer import Answer, Proposal, Verdict, Violation
 from placement.models.checker.claims import false_claims
 from placement.models.checker.eligibility import Eligibility, ineligible_tasks
@@ -27,6 +29,7 @@ from placement.models.limits import MAX_VIOLATIONS
 from placement.models.request import Request
 from placement.models.resolved import Resolved
 from placement.models.resolving import resolve
+from placement.models.vacated import counted_in_nodes, show_placeholders, wrongly_vacated
 
 __all__ = ["check", "check_request"]
 
@@ -36,12 +39,22 @@ def check(resolved: Resolved, answer: Answer | Proposal) -> Verdict:
 
     Allocations that are not whole gangs on listed nodes are reported and left out of the score.
     """
+    vacating, devices_required = resolved.vacating, isinstance(answer, Answer)
+    wrong = list(islice(wrongly_vacated(resolved, answer), MAX_VIOLATIONS))
+    if vacating:
+        answer = show_placeholders(resolved, vacating, replace(answer, vacated=[]) if wrong else answer)
+    verdict = _check(resolved, answer, devices_required)
+    score = counted_in_nodes(vacating, verdict.score) if vacating else verdict.score
+    return Verdict(verdict.valid and not wrong, wrong or verdict.violations, score, verdict.step_s)
+
+
+def _check(resolved: Resolved, answer: Answer | Proposal, devices_required: bool) -> Verdict:
     leavers = Leavers(resolved, answer)
     before, resolved = resolved, without(resolved, leavers.held)
     roster = Roster(resolved, answer, leavers.evicted)
     said_not_to_fit = gangs_said_not_to_fit(resolved, roster)
     layout = Layout(resolved, roster.started, roster.nodes, whole_cluster=bool(said_not_to_fit or leavers.evicted))
-    room = Room(layout, roster.tasks, devices_required=isinstance(answer, Answer))
+    room = Room(layout, roster.tasks, devices_required)
     eligibility = Eligibility(layout)
     neighbourhood = Neighbourhood(layout)
     step_s = step_times(layout)
