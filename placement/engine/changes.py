@@ -42,7 +42,7 @@ class Departures:
         problem, homes = self._problem, self._problem.homes
         left = self._present_free.copy()
         np.subtract.at(left, node, problem.shapes.part_demand[part])
-        contended = (left < 0).any(axis=1)
+        contended = np.asarray((left < 0).any(axis=1))
         contended[device_node[self.devices[device]]] = True
 
         listed, after = problem.resolved.request.jobs, dict[int, dict[str, None]]()

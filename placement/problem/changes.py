@@ -78,7 +78,7 @@ def compile_homes(resolved: Resolved, changeable: Bools, nodes: Nodes, task_star
         for position, running in enumerate(listed[job].running):
             role_first, share = roles[running.role]
             base = nodes.device_start.item(present.task_node[role_first + running.rank])
-            devices = [base + device for device in running.gpus or resolved.load.assumed.get((job, position), ())]
+            devices = [base + device for device in running.gpus or resolved.load.assumed.get((job, position), [])]
             if share:
                 present.task_device[role_first + running.rank] = devices[0]
             else:

@@ -63,8 +63,8 @@ def _count_node(s: State, part: int, node: int, idle: int) -> int:
     if not is_eligible(s, part, node) or is_barred(s, part, node) or s.node_barred[node]:
         return idle
     if s.displacing:
-        room, _, toll = choose_victims(s, part, node, _allowed(s, part, s.node_level, need))
-        count.room = _allowed(s, part, s.node_level, room)
+        room, _, toll = choose_victims(s, part, node, _allowed(s, part, node, s.node_level, need))
+        count.room = _allowed(s, part, node, s.node_level, room)
         count.price, count.misfit = toll / max(count.room, 1), 0.5
     elif idle != NONE and s.node_idle[node] and s.node_twin[node] == s.node_twin[idle]:
         twin = cached(s, part, idle)

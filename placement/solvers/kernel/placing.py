@@ -217,7 +217,7 @@ def place_shape(s: State, job: int, shape: int) -> bool:
         if not _place_roles(s, job, shape, s.root):
             return False
         for placed in range(role, s.shape_roles[shape + 1]):
-            _release_role(s, job, placed)
+            release_role(s, job, placed)
         return put(s, job, shape)
     if s.shape_roles[shape + 1] == role + 1:
         descend(s, job, role, spot)
