@@ -26,7 +26,7 @@ def describe_answer(resolved: Resolved, answer: Answer, *, full: bool) -> str:
     """Who runs where, who waits and why, and how good that is. Unless `full`, long lists are cut short."""
     jobs = zip(resolved.request.jobs, resolved.gang_of, strict=True)
     gpus = {job.name: resolved.gangs[gang].gpus for job, gang in jobs}
-    running = {job.name for job in resolved.request.jobs if job.running}
+    running = {resolved.request.jobs[index].name for index in resolved.load.nodes}
     started = [allocation.job for allocation in answer.allocations if allocation.job not in running]
     placed, waiting, placed_gpus = (
         len(started),

@@ -45,7 +45,7 @@ def start(data: Data, hosts: str = "") -> Run:
         run.best.task_node[problem.start.task_node < 0] = [names.index(name) for name in hosts.split()]
         run.board.load(run.best)
         run.worth = run.board.worth()
-        run._record = run.worth.objective
+        run.record = run.worth.objective
     prove_pooled(run)
     return run
 

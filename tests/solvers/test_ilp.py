@@ -106,6 +106,6 @@ def test_the_priorities_left_when_the_budget_ends_cost_nothing(monkeypatch: pyte
     jobs = [builders.job(f"j{n}", builders.role(gpu=5), priority=n) for n in range(50)]
     run, renewals = begin(builders.request([builders.node("n[1-4]")], *jobs)), []
     run.bounds[:] = 1e300
-    monkeypatch.setattr("placement.solvers.ilp.prove_pooled", renewals.append)
+    monkeypatch.setattr("placement.solvers.bounds.pooled.prove_pooled", renewals.append)
     ilp(run, unhurried(0))
     assert len(renewals) == 1
