@@ -48,6 +48,10 @@ def explain_waiting(run: Run, waiting: Ints, reserved: Reserved | None) -> list[
         no_more[doubtful] = has_no_place(reserved, jobs[doubtful])
         fitted = (before == FITS) & no_more
         withheld[fitted] = kept_out(run, reserved, jobs[fitted])
+        if problem.changes_running:
+            # An eviction may have left room that only the reservation keeps from a job.
+            unfitted = (before != FITS) & below[jobs]
+            withheld[unfitted] = run.remaining_prospects.outcomes(jobs[unfitted]) == FITS
     else:
         no_more[doubtful] = run.remaining_prospects.outcomes(jobs[doubtful]) == RULED_OUT
 
@@ -87,7 +91,7 @@ class _Explainer:
             lost = (replace(role, count=role.open_count, held=()) for role in gang.roles)
             gang = replace(gang, roles=[role for role in lost if role.count])
         reason, detail = self._judge(job, gang, never, before, no_more)
-        if withheld and reason == "outranked":
+        if withheld and reason != "quota":
             reason, detail = "reserved", self._why_kept_out
         roles = " and ".join(describe_role(role, len(gang.roles) > 1, resolved.fleet.levels) for role in gang.roles)
         rules = describe_rules(gang, resolved.request.jobs[job], resolved.fleet.levels)

@@ -46,7 +46,7 @@ def kept_out(run: Run, reserved: Reserved, jobs: Ints) -> Bools:
     kept[kept] = run.remaining_prospects.outcomes(jobs[kept]) != RULED_OUT
     if (others := hold.barred[jobs] & ~kept).any():
         closed = close_nodes(problem, hold.closed, hold.barred)
-        kept[others] = Prospects(closed, run.prices, problem.start).outcomes(jobs[others]) == RULED_OUT
+        kept[others] = Prospects(closed, run.prices, closed.present).outcomes(jobs[others]) == RULED_OUT
     return kept
 
 

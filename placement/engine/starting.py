@@ -17,6 +17,11 @@ def first_run(resolved: Resolved) -> Run:
     if not any(jobs[index].preemptible or jobs[index].movable for index in resolved.load.nodes):
         return run
     left = run.queue[~run.best.placed[run.queue]]
+    starving = run.problem.jobs.starving
+    if not run.best.placed[starving].all() and not (
+        run.problem.markers.marking or len(run.problem.budgets.budget_left)
+    ):
+        left = run.queue  # a reservation may yet keep any of them waiting
     changeable = find_changeable(resolved, left[run.empty_prospects.outcomes(left) != RULED_OUT].tolist())
     if not changeable.either.any():
         return run

@@ -2,6 +2,7 @@
 
 import math
 
+from placement.models.changes import may_evict
 from placement.models.errors import InputError
 from placement.models.request import Job, Request
 from placement.models.resolved import Resolved
@@ -30,7 +31,7 @@ def gives_way(resolved: Resolved, index: int, holder: int) -> bool:
     jobs, options = resolved.request.jobs, resolved.request.options
     job, size, holder_size = jobs[index], *(resolved.gangs[resolved.gang_of[each]].size for each in (index, holder))
     return (
-        job.preemptible
+        (may_evict(resolved, index) if index in resolved.load.nodes else job.preemptible and not options.protected_s)
         and not job.permanent
         and index not in resolved.load.damaged
         and jobs[holder].may_preempt

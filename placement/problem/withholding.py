@@ -25,7 +25,10 @@ def close_nodes(problem: Problem, closed: Bools, barred: Bools) -> Problem:
         charge_amount=_twice(budgets.charge_amount),
     )
     shapes = _with_twins(problem.shapes, closed)
-    return replace(problem, shapes=shapes, jobs=jobs, markers=Markers(**_doubled(markers)), budgets=twin_budgets)
+    twins = replace(problem, shapes=shapes, jobs=jobs, markers=Markers(**_doubled(markers)), budgets=twin_budgets)
+    start = carried_over(problem.start, problem, twins)
+    present = carried_over(problem.present, problem, twins) if problem.changes_running else start
+    return replace(twins, start=start, present=present)
 
 
 def keep_way_clear(problem: Problem, shape: int, nodes: Ints) -> Problem:

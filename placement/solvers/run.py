@@ -17,6 +17,7 @@ from placement.solvers.prices import learn_prices
 from placement.solvers.prospects import Prospects
 from placement.solvers.scores import Worth, lowered, reaches
 
+UNBOUNDED = 1e300
 _CHEAP_SURVEY = 1_000_000
 _CLOSE_ENOUGH = 0.4 * OPTIMAL_GAP
 """With the default `tolerance` spent as well, the answer is still optimal."""
@@ -35,7 +36,7 @@ class Run:
         self.options = problem.resolved.request.options
         self.seniority_term = len(problem.jobs.tiers)
         self.objective_term = self.seniority_term + 1
-        self.bounds = np.full(self.objective_term + 1, 1e300)
+        self.bounds = np.full(self.objective_term + 1, UNBOUNDED)
         self.prices = learn_prices(problem)
         self.board = Board(problem, self.prices)
         self.prospects = Prospects(problem, self.prices, problem.present if problem.changes_running else problem.start)
@@ -84,7 +85,8 @@ class Run:
         task_bulk = bulk[shapes.role_part[shapes.shape_roles[shapes.form_shapes[:-1]]]][jobs.job_form]
         within = shapes.form_within[jobs.job_form]
         order = np.lexsort((-jobs.job_waited, -task_bulk, -within, -size, -density, jobs.job_tier))
-        return order[~jobs.job_fixed[order]]
+        evicted = self.problem.changeable.either & ~self.problem.present.placed  # for jobs above a reservation
+        return order[~(jobs.job_fixed | evicted)[order]]
 
     @property
     def objective_floor(self) -> float:
@@ -141,7 +143,7 @@ class Run:
         """Makes it the best answer, whatever it is worth. `record` is its objective before the small terms took any."""
         self.board.set_prices(self.prices)
         self.board.load(assignment)
-        self.best, self.worth = self.board.assignment(), self.board.worth()
+        self.best, self.worth = replace(self.board.assignment(), job_for=assignment.job_for), self.board.worth()
         self.record = max(record, self.worth.objective)
 
     def _improves(self, worth: Worth) -> bool:

@@ -1,5 +1,6 @@
 """No starvation, backfill, the cap on idle GPUs, strict order and maintenance windows."""
 
+from functools import partial
 from random import Random
 
 import pytest
@@ -8,6 +9,7 @@ import placement
 from tests.cli.running import run
 from tests.solvers.test_brute_force import answer_to
 from tests.support.builders import answer, job, node, racks, request, role, tasks
+from tests.support.random_requests import random_request
 from tests.support.starving import applied, assert_right_by_brute_force, starving_request
 
 OLD = job("old", role(gpu=8), running=tasks("n1"))
@@ -96,6 +98,32 @@ def test_a_holder_that_wants_a_rack_to_itself_keeps_others_out_of_all_of_it():
     running = job("a", running=tasks("a1")), job("b", role(2, 8), running=tasks("b1", "b2"), permanent=True)
     found, reserved = outcome(racks(*running, job("alone", exclusive="rack", waited_s=1800), job("small")))
     assert (found["small"], reserved) == ("reserved", {"alone": ["a2"]})
+
+
+def test_a_starving_job_that_can_preempt_needs_no_reservation():
+    found = placement.solve(two_nodes(OLD | {"preemptible": True, "priority": -1}, BIG))
+    assert (found.preempted, found.reserved) == ([{"job": "old", "for": "big"}], [])
+
+
+def test_a_job_below_the_holder_evicts_rather_than_take_reserved_room():
+    low = job("low", role(gpu=8), running=tasks("n3"), priority=-1, preemptible=True)
+    big = job("big", role(2, 8, selector={"pool": "a"}), waited_s=7200)
+    found = placement.solve(request([node("n[1-2]", labels={"pool": "a"}), node("n3")], OLD, low, big, job("small")))
+    assert (found.preempted, found.reserved[0].nodes) == ([{"job": "low", "for": "small"}], ["n1", "n2"])
+
+
+def test_a_job_above_the_holder_keeps_its_eviction():
+    low = job("low", role(gpu=8), running=tasks("n2"), priority=-1, preemptible=True)
+    data = two_nodes(OLD, low, BIG, job("urgent", priority=1), job("small"))
+    assert outcome(data) == ({"urgent": ["n2"], "big": "insufficient", "small": "reserved"}, {"big": ["n1", "n2"]})
+
+
+@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("solver", ["auto", "best_fit"])
+def test_the_checker_accepts_reservations_beside_evictions_and_moves(solver, seed):
+    data = starving_request(seed, partial(random_request, changes=1))
+    found = placement.solve(data | {"options": data["options"] | {"solver": solver, "max_iterations": 300}})
+    assert placement.check(data, found).violations == []
 
 
 def in_racks(a=None, b=None):

@@ -16,7 +16,7 @@ from placement.models.checker.left_waiting import Remainder, gangs_said_not_to_f
 from placement.models.checker.moves import impossible_order, needless_moves
 from placement.models.checker.neighbours import Neighbourhood
 from placement.models.checker.quotas import exceeded_limits
-from placement.models.checker.reservation import broken_reservation
+from placement.models.checker.reservation import broken_reservation, closed_nodes
 from placement.models.checker.room import Room
 from placement.models.checker.roster import Roster
 from placement.models.checker.scoring import score_of
@@ -76,7 +76,10 @@ def _check(resolved: Resolved, answer: Answer | Proposal, devices_required: bool
         remainder = Remainder(layout, room, eligibility, neighbourhood)
         changes = _wrong_changes(before, answer, layout, roster, leavers, remainder)
         idle = jobs_that_fit(resolved, remainder, said_not_to_fit)
-        starved, claims = broken_reservation(resolved, roster, answer), false_claims(layout, answer, score, step_s)
+        starved, claims = (
+            broken_reservation(before, resolved.load, roster, answer),
+            false_claims(layout, answer, score, step_s),
+        )
         violations = list(islice(chain(changes, idle, starved, claims), MAX_VIOLATIONS))
     jobs = resolved.request.jobs
     return Verdict(not violations, violations, score, {jobs[index].name: step for index, step in step_s.items()})
@@ -87,7 +90,7 @@ def _wrong_changes(
 ) -> Iterator[Violation]:
     if leavers.held or any(allocation.after for allocation in answer.allocations):
         turnover = Turnover(layout, roster.tasks, leavers)
-        yield from wrongful_evictions(layout, leavers, turnover, remainder)
+        yield from wrongful_evictions(layout, leavers, turnover, remainder, closed_nodes(before, answer))
         yield from needless_moves(before, layout, leavers, turnover)
         yield from impossible_order(layout, answer, leavers, turnover)
 

@@ -16,9 +16,9 @@ _ROUNDING = 1e-9
 
 
 def wrongful_evictions(
-    layout: Layout, leavers: Leavers, turnover: Turnover, remainder: Remainder
+    layout: Layout, leavers: Leavers, turnover: Turnover, remainder: Remainder, reserved: list[int]
 ) -> Iterator[Violation]:
-    """`layout` must cover the whole cluster."""
+    """`layout` must cover the whole cluster. Room on the `reserved` nodes is no reason not to evict."""
     resolved = layout.resolved
     jobs, rank_of = resolved.request.jobs, resolved.rank_of
     started = {jobs[index].name: job for job, index in enumerate(layout.jobs[: layout.new_jobs])}
@@ -44,7 +44,7 @@ def wrongful_evictions(
             victims_of.setdefault(started[name], []).append(victim)
             continue
         yield Violation("preempted", jobs[victim].name, f"it is evicted for {show(name)}, {fault}")
-    barred = integers(node for victim in leavers.evicted for node in leavers.held[victim])
+    barred = integers([*reserved, *(node for victim in leavers.evicted for node in leavers.held[victim])])
     for job, victims in victims_of.items():
         yield from _too_disruptive(layout, job, victims)
         if _fits_elsewhere(layout, remainder, job, barred):

@@ -23,18 +23,27 @@ from placement.models.wording import show
 _Fits = Callable[[int], bool]
 
 
-def broken_reservation(resolved: Resolved, roster: Roster, answer: Answer | Proposal) -> Iterator[Violation]:
-    """For an answer whose placement is valid."""
+def closed_nodes(resolved: Resolved, answer: Answer | Proposal) -> list[int]:
+    """Those that the answer's reservation holds."""
+    index = resolved.fleet.index
+    return [index[name] for each in answer.reserved for name in {*each.nodes} - {*each.released} if name in index]
+
+
+def broken_reservation(
+    resolved: Resolved, left: Load, roster: Roster, answer: Answer | Proposal
+) -> Iterator[Violation]:
+    """For an answer whose placement is valid. `left` is the load without the jobs that it evicts or moves."""
     starving = starving_in_turn(resolved)
     if starving or answer.reserved:
-        yield from _Audit(resolved, roster, starving).violations(answer.reserved)
+        yield from _Audit(resolved, left, roster, starving).violations(answer.reserved)
     if not answer.reserved:
         for index in (index for index, reason in roster.reasons.items() if reason == "reserved"):
             yield Violation("reserved", resolved.request.jobs[index].name, "nothing is reserved to keep it out")
 
 
 class _Audit:
-    def __init__(self, resolved: Resolved, roster: Roster, starving: list[int]) -> None:
+    def __init__(self, resolved: Resolved, left: Load, roster: Roster, starving: list[int]) -> None:
+        self._left = left
         self._resolved, self._roster, self._jobs = resolved, roster, resolved.request.jobs
         self._turn = {index: turn for turn, index in enumerate(starving)} | dict.fromkeys(resolved.load.damaged, -1)
         self._waiting = [index for index in starving if index in roster.reasons]
@@ -68,7 +77,7 @@ class _Audit:
                 and nodes.isdisjoint(self._new_nodes(index))
                 and self._may_never_leave(index, holder)
             ]
-            if not trespassers and not self._future(holder, self._is_permanent, nodes, lasting)(holder):
+            if not trespassers and not self._future(holder, self._is_permanent, nodes, lasting, at_best=True)(holder):
                 yield self._violation(holder, "its reserved nodes would not hold it once their jobs have ended")
 
     def _gang(self, index: int) -> Gang:
@@ -87,6 +96,8 @@ class _Audit:
 
     def _is_above(self, index: int, other: int) -> bool:
         rank = self._resolved.rank_of
+        if index in self._resolved.load.nodes:  # a job that moves may do so for one of any rank
+            return True
         return (-rank[index], self._turn.get(index, math.inf)) <= (-rank[other], self._turn[other])
 
     def _violation(self, index: int, message: str) -> Violation:
@@ -135,9 +146,9 @@ class _Audit:
 
     def _ends_in_time(self, left_s: float, holder: int, nodes: set[int]) -> bool:
         """Whether the holder is sure to find its room at some known time, and cannot count on it any earlier."""
-        if left_s == math.inf or not self._future(holder, lambda job: self._may_never_leave(job, holder), nodes)(
-            holder
-        ):
+        if left_s == math.inf or not self._future(
+            holder, lambda job: self._may_never_leave(job, holder), nodes, at_best=True
+        )(holder):
             return False
         if not self._is_plain(holder):
             return True
@@ -147,10 +158,18 @@ class _Audit:
         return time_left_s(self._jobs[index]) == math.inf and not gives_way(self._resolved, index, holder)
 
     def _future(
-        self, waiting: int, stays: Callable[[int], bool], nodes: set[int] | None = None, below: Sequence[int] = ()
+        self,
+        waiting: int,
+        stays: Callable[[int], bool],
+        nodes: set[int] | None = None,
+        below: Sequence[int] = (),
+        *,
+        at_best: bool = False,
     ) -> _Fits:
         """Tells whether each role of a job fits on `nodes`. Of the jobs that run or start above `waiting`, those that
-        stay are in its way, and all count against limits. So do the jobs `below`, which start too."""
+        stay are in its way, and all count against limits. So do the jobs `below`, which start too.
+
+        Only `at_best` is the room of evicted and moved jobs free, since they may have left for a job below."""
         resolved, roster, running = (
             self._resolved,
             self._roster,
@@ -158,7 +177,8 @@ class _Audit:
         )
         above = [index for index in roster.started if self._is_above(index, waiting)]
         started = [*filter(stays, above), *below]
-        future = replace(resolved, load=_without(resolved, lambda index: index == waiting or stays(index), nodes))
+        future = replace(resolved, load=self._left) if at_best else resolved
+        future = replace(future, load=_without(future, lambda index: index == waiting or stays(index), nodes))
         hosts = [node for index in started for node in roster.nodes[self._tasks[index]]]
         layout = Layout(future, started, hosts, whole_cluster=True)
         room = Room(layout, [task for index in started for task in roster.tasks[self._tasks[index]]], False)

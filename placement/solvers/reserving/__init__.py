@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from placement.models.unsupported import refuse_changes_beside
-from placement.problem.arrays import ints
+from placement.models.errors import InternalError
+from placement.problem import Problem
+from placement.problem.arrays import Bools, ints
 from placement.problem.assignment import NONE, Assignment
 from placement.problem.withholding import carried_over, close_nodes, keep_way_clear
+from placement.solvers.board import Board
 from placement.solvers.bounds.pooled import prove_pooled
 from placement.solvers.budget import Budget
 from placement.solvers.deciding import find_place, settle_reasons
@@ -16,9 +18,13 @@ from placement.solvers.kernel.surveying import RULED_OUT
 from placement.solvers.prospects import Prospects
 from placement.solvers.reserving.choosing import Hold, choose_hold, permanent_jobs
 from placement.solvers.reserving.outlook import Holdings, Outlook, Place, Trial, place_of, running_holdings
-from placement.solvers.run import Run
+from placement.solvers.run import UNBOUNDED, Run
 from placement.solvers.twins import earliest_first
 from placement.solvers.warm_start import eligible_only
+
+_ROUNDS = 8
+"""After so many changes of holder no more jobs are tried above it, so that the changes end."""
+_MOST_ROUNDS = 32
 
 
 @dataclass(frozen=True)
@@ -40,66 +46,130 @@ class _Owed:
 
 def solve_in_turn(run: Run, solver: Callable[[Run, Budget], None], budget: Budget) -> Reserved | None:
     """Runs a solver, and leaves in `run` an answer that respects the reservation, if one is owed."""
-    tier = run.problem.jobs.job_tier
-    if not len(run.problem.jobs.starving):
+    problem, tier = run.problem, run.problem.jobs.job_tier
+    if not len(problem.jobs.starving):
         solver(run, budget)
         return None
-    if run.problem.changes_running:
-        solver(run, budget)
-        starving = run.problem.jobs.starving
-        if (run.empty_prospects.outcomes(starving[~run.best.placed[starving]]) != RULED_OUT).any():
-            refuse_changes_beside("a job that is owed a reservation", "jobs")
-        return None
-    running, best = running_holdings(run.problem), run.best
+    running, best = running_holdings(problem), run.best
     owed = _first_owed(run, running, best, budget)
-    if owed is None or (tier[run.hopeful()] <= tier[owed.job]).any():
+    hopeful = run.hopeful()[~problem.changeable.either[run.hopeful()]]
+    if owed is None or (tier[hopeful] <= tier[owed.job]).any():
         solver(run, budget.share(0.9 if owed is None else 0.5))
-        best = earliest_first(run.problem, run.best)
+        best = earliest_first(problem, run.best)
         owed = _first_owed(run, running, best, budget)
 
+    rounds = 0
     while owed is not None:
-        above, settled = tier <= tier[owed.job], owed.outlook.problem.start
-        run.board.load(settled, pricing=False)
-        run.board.fill(run.queue[above[run.queue]])
-        result = run.board.assignment()
-        if not (result.placed > settled.placed).any():
+        # Without the jobs below it, one above may find room, or lose what an eviction for one of those had left over.
+        above = (tier <= tier[owed.job]) & ~problem.changeable.either
+        rounds += 1
+        if rounds > _MOST_ROUNDS and problem.changes_running:
+            raise InternalError("The job that is owed a reservation kept changing.")
+        settled = owed.outlook.problem.start
+        filled = _completed(run, settled, above) if rounds < _ROUNDS else settled
+        if (filled.placed > settled.placed)[above].any():
+            settled = filled
+        elif (settled.placed == best.placed)[above].all():
             hold = choose_hold(owed.outlook, owed.job, owed.place)
-            below = Run(close_nodes(keep_way_clear(owed.outlook.problem, *hold.place), hold.closed, hold.barred))
-            below.offer(eligible_only(below.problem, carried_over(best, run.problem, below.problem)))
-            solver(below, budget)
-            result = carried_over(earliest_first(below.problem, below.best), below.problem, run.problem)
+            below, result = _solve_below(run, owed.outlook, hold, best, solver, budget)
             if not (result.placed > settled.placed)[above].any():
                 _take_over(run, below, result, tier.item(hold.job), budget)
                 return Reserved(hold, below)
-        # Without the jobs below it there was room for one more above, so another job may be the one that is owed.
-        run.board.load(result)
-        run.board.fill(run.queue)
-        run.impose(best := earliest_first(run.problem, run.board.assignment()))
+            settled = result
+        if (best.placed > settled.placed)[above].any():
+            run.bounds[:] = UNBOUNDED
+        owed = _first_owed(run, running, best := earliest_first(problem, settled), budget)
+        if owed is None or not above[owed.job]:
+            everyone = np.ones(len(tier), np.bool_)
+            if (best.placed > (filled := _completed(run, best, everyone)).placed)[above].any():
+                filled = _completed(run, best, everyone, displacing=False)
+            best = earliest_first(problem, filled)
+            owed = _first_owed(run, running, best, budget)
+        run.impose(best)
         prove_pooled(run)
-        owed = _first_owed(run, running, best, budget)
     return None
+
+
+def _without_later(problem: Problem, assignment: Assignment, job: int) -> Assignment:
+    """Less the jobs that it starts below `job`."""
+    kept = problem.jobs.job_fixed | problem.changeable.either | (problem.jobs.job_tier <= problem.jobs.job_tier[job])
+    return replace(assignment, job_shape=np.where(kept, assignment.job_shape, NONE))
+
+
+def _completed(run: Run, assignment: Assignment, may_start: Bools, *, displacing: bool = True) -> Assignment:
+    """With whatever else can start, and without needless evictions and moves."""
+    queue = run.queue[(may_start | run.problem.changeable.either)[run.queue]]
+    run.board.load(assignment, pricing=False)
+    if not run.board.complete(queue, displacing=displacing):
+        run.board.load(run.problem.present, pricing=False)
+        run.board.complete(queue, displacing=False)
+    return run.board.assignment()
+
+
+def _solve_below(
+    run: Run, outlook: Outlook, hold: Hold, earlier: Assignment, solver: Callable[[Run, Budget], None], budget: Budget
+) -> tuple[Run, Assignment]:
+    """That solve, and its result as an assignment of the whole problem."""
+
+    def solve(problem: Problem, share: Budget) -> tuple[Run, Assignment]:
+        below = Run(close_nodes(keep_way_clear(problem, *hold.place), hold.closed, hold.barred))
+        if not run.problem.changes_running:
+            below.offer(eligible_only(below.problem, carried_over(earlier, run.problem, below.problem)))
+        solver(below, share)
+        return below, carried_over(earliest_first(below.problem, below.best), below.problem, run.problem)
+
+    if (changing := outlook.with_changes()).changes_running:
+        below, result = solve(changing, budget.share(0.9))
+        above = run.problem.jobs.job_tier <= run.problem.jobs.job_tier[hold.job]
+        overtaken = (result.placed > changing.present.placed)[above].any()
+        if not overtaken and (vetted := _vetted(run, hold, result)) is not None:
+            return below, vetted
+    below, result = solve(outlook.problem, budget)
+    return below, replace(result, job_for=outlook.problem.start.job_for)
+
+
+def _vetted(run: Run, hold: Hold, result: Assignment) -> Assignment | None:
+    """With every victim's cause, unless the later evictions and moves undo what was settled before them."""
+    problem, closed = run.problem, close_nodes(run.problem, hold.closed, hold.barred)
+    board, whole = Board(closed, run.prices), carried_over(result, problem, closed)
+    board.load(whole, pricing=False)
+    before = board.assignment()
+    playing = result.placed | problem.changeable.either | (problem.jobs.job_tier <= problem.jobs.job_tier[hold.job])
+    lawful, after = board.complete(run.queue[playing[run.queue]], displacing=False), board.assignment()
+    tasks = np.repeat(after.placed, np.diff(problem.jobs.task_start))
+    same = (after.job_shape == whole.job_shape).all() and (after.task_node == before.task_node)[tasks].all()
+    return carried_over(after, closed, problem) if lawful and same else None
 
 
 def _first_owed(run: Run, running: Holdings, best: Assignment, budget: Budget) -> _Owed | None:
     """The first starving job that waits and could start in the end."""
-    jobs, permanent, eventually = run.problem.jobs, permanent_jobs(run.problem), None
+    jobs, eventually = run.problem.jobs, None
     waiting = jobs.starving[~best.placed[jobs.starving]]
     # Each later job faces more permanent ones and less of each budget, so what fails once always does.
     waiting = waiting[np.sort(np.unique(jobs.job_form[waiting], return_index=True)[1])]
     for job in waiting.tolist():
         if eventually is not None and eventually.outcomes(ints([job]))[0] == RULED_OUT:
             continue
-        above = jobs.job_fixed | (jobs.job_tier <= jobs.job_tier[job])
-        outlook = Outlook(run, running, replace(best, job_shape=np.where(above, best.job_shape, NONE)))
-        later = outlook.when_only(permanent, job)
-        if (place := Trial(later, run.prices, job).place()) is None:
-            own = Prospects(later, run.prices, later.start)
-            if own.outcomes(ints([job]))[0] != RULED_OUT:
-                place = place_of(later, find_place(run, own, ints([job]), budget)[1], job)
-            eventually = Prospects(outlook.when_only(permanent), run.prices, later.start)
-        if place is not None:
+        settled = _without_later(run.problem, best, job)
+        if run.problem.changes_running:
+            settled = _completed(run, settled, settled.placed)
+        outlook = Outlook(run, running, settled)
+        if place := _eventual_place(run, outlook, job, budget):
             return _Owed(job, outlook, place)
+        later = outlook.when_only(permanent_jobs(run.problem))
+        eventually = Prospects(later, run.prices, later.start)
     return None
+
+
+def _eventual_place(run: Run, outlook: Outlook, job: int, budget: Budget) -> Place | None:
+    """One that a job has once all others but the permanent have ended."""
+    later = outlook.when_only(permanent_jobs(run.problem), job)
+    if place := Trial(later, run.prices, job).place():
+        return place
+    own = Prospects(later, run.prices, later.start)
+    if own.outcomes(ints([job]))[0] == RULED_OUT:
+        return None
+    return place_of(later, find_place(run, own, ints([job]), budget)[1], job)
 
 
 def _take_over(run: Run, below: Run, result: Assignment, tier: int, budget: Budget) -> None:

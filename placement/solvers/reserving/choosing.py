@@ -58,7 +58,8 @@ def choose_hold(outlook: Outlook, job: int, eventual: Place) -> Hold:
     order = _best_first(outlook, job, left_s, yielding, start_in_s)
     place = _first_set(problem, trial, order[kept[order]]) or _first_set(problem, trial, order) or eventual
 
-    below = (problem.jobs.job_tier > problem.jobs.job_tier[job]) & ~problem.jobs.job_fixed
+    # A running job is barred whatever its rank, since it would move only for a job below.
+    below = ((problem.jobs.job_tier > problem.jobs.job_tier[job]) & ~problem.jobs.job_fixed) | problem.changeable.either
     if resolved.request.options.strict_order:
         return Hold(job, place, start_in_s, np.ones(problem.tree.node_count, np.bool_), below)
     held_before = kept & ~_marked(problem, earlier.released if earlier else [])

@@ -11,7 +11,7 @@ from placement.problem import Problem
 from placement.problem.arrays import Bools, Floats, Ints, classes, floats, ints, starts
 from placement.problem.assignment import NONE, Assignment
 from placement.problem.markers import standing_marks
-from placement.problem.nodes import GPUS, amounts_table
+from placement.problem.nodes import GPUS, Room, amounts_table
 from placement.solvers.board import Board
 from placement.solvers.prices import Prices
 from placement.solvers.run import Run
@@ -30,12 +30,19 @@ class Holdings:
     devices: Ints
     """Their numbers on the node, task after task."""
 
+    def of(self, jobs: Bools) -> "Holdings":
+        kept = jobs[self.job]
+        by_task = {name: column[kept] for name, column in vars(self).items() if name != "devices"}
+        return Holdings(**by_task, devices=self.devices[np.repeat(kept, self.device_count)])
+
+    def joined(self, other: "Holdings") -> "Holdings":
+        return Holdings(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
 
 def running_holdings(problem: Problem) -> Holdings:
-    """Of the fixed jobs, and the held ranks of the damaged."""
-    held = list(
-        held_by(problem.resolved, [*np.flatnonzero(problem.jobs.job_fixed).tolist(), *problem.resolved.load.damaged])
-    )
+    """Of the running jobs, and the held ranks of the damaged."""
+    load = problem.resolved.load
+    held = list(held_by(problem.resolved, [*load.nodes, *load.damaged]))
     return Holdings(
         job=ints([job for job, _, _, _ in held]),
         node=problem.tree.position[ints([node for _, node, _, _ in held])],
@@ -47,13 +54,14 @@ def running_holdings(problem: Problem) -> Holdings:
 
 
 class Outlook:
-    """`problem` is the run's, with the jobs that `settled` places fixed as if they ran."""
+    """`problem` is the run's once `settled` is carried out, with every job that then runs fixed."""
 
     def __init__(self, run: Run, running: Holdings, settled: Assignment) -> None:
         problem, board, shapes, jobs = run.problem, run.board, run.problem.shapes, run.problem.jobs
-        self.prices = run.prices
+        self._run, self.prices = run, run.prices
+        self._at_home = problem.changeable.either & settled.placed & shapes.shape_stays[settled.job_shape]
         board.load(settled, pricing=False)
-        task, part = shapes.tasks_of(settled.job_shape, jobs.task_start, ~jobs.job_fixed)
+        task, part = shapes.tasks_of(settled.job_shape, jobs.task_start, ~jobs.job_fixed & ~self._at_home)
         started = Holdings(
             job=board.state.task_job[task],
             node=settled.task_node[task],
@@ -62,19 +70,40 @@ class Outlook:
             device_count=shapes.part_devices[part],
             devices=board.device_numbers(task, shapes.part_devices[part]),
         )
-        self._held = Holdings(*map(np.concatenate, zip(vars(running).values(), vars(started).values(), strict=True)))
-        self.problem = replace(
-            problem,
-            jobs=replace(jobs, job_fixed=settled.placed, job_kind=classes([jobs.job_kind, settled.placed])[1]),
-            budgets=replace(problem.budgets, budget_left=board.state.budget_left.copy()),
-            start=settled,
+        self._held = running.of(~problem.changeable.either | self._at_home).joined(started)
+        device_free, hosting = board.state.device_free.copy(), problem.room.hosting | (board.state.node_head != NONE)
+        # The board only counts the whole GPUs of a job that starts, and a room says which they are.
+        self._give_back(device_free, started, -WHOLE * (started.share == WHOLE))
+        marked = self._marks(np.ones(len(jobs.job_form), np.bool_))
+        room = replace(
+            problem.room, free=board.state.free.copy(), device_free=device_free, hosting=hosting, marked=marked
         )
-        device_free, hosting = problem.room.device_free.copy(), problem.room.hosting.copy()
-        self._give_back(device_free, started, -started.share)
-        hosting[started.node] = True
-        room = replace(problem.room, free=board.state.free.copy(), device_free=device_free, hosting=hosting)
-        self.problem = replace(
-            self.problem, room=replace(room, marked=self._marks(np.ones(len(jobs.job_form), np.bool_)))
+        self.problem = self._fixing(settled, room)
+
+    def with_changes(self) -> Problem:
+        """As `problem`, but the running jobs that `settled` leaves at home may still be evicted or moved."""
+        if not self._at_home.any():
+            return self.problem
+        settled, run = self.problem.start, self._run
+        start = replace(settled, job_shape=np.where(self._at_home, NONE, settled.job_shape))
+        run.board.load(start, pricing=False)
+        hosting = run.problem.room.hosting | (run.board.state.node_head != NONE)
+        room = replace(self.when_only(~self._at_home).room, hosting=hosting)
+        # The search brings back the residents of a node, and those that have left must stay away.
+        homes, still = run.problem.homes, self._at_home[run.problem.homes.residents]
+        homes = replace(homes, residents=homes.residents[still], resident_start=starts(still)[homes.resident_start])
+        return replace(self._fixing(start, room), homes=homes, present=settled)
+
+    def _fixing(self, start: Assignment, room: Room) -> Problem:
+        """The run's board must hold `start`."""
+        problem, jobs = self._run.problem, self._run.problem.jobs
+        return replace(
+            problem,
+            jobs=replace(jobs, job_fixed=start.placed, job_kind=classes([jobs.job_kind, start.placed])[1]),
+            budgets=replace(problem.budgets, budget_left=self._run.board.state.budget_left.copy()),
+            room=room,
+            start=start,
+            present=start,
         )
 
     def when_only(self, staying: Bools, waiting: int | None = None) -> Problem:
@@ -97,11 +126,11 @@ class Outlook:
         return floats(np.round(np.bincount(held.node, taken * weight[held.job], len(capacity)), 6))
 
     def _give_back(self, device_free: Ints, held: Holdings, share: Ints) -> None:
-        first = np.repeat(self.problem.nodes.device_start[held.node], held.device_count)
+        first = np.repeat(self._run.problem.nodes.device_start[held.node], held.device_count)
         np.add.at(device_free, first + held.devices, np.repeat(share, held.device_count))
 
     def _marks(self, jobs: Bools) -> Ints:
-        problem = self.problem
+        problem = self._run.problem
         if not problem.markers.marking:
             return problem.room.marked
         tasks = jobs[self._held.job]
