@@ -63,4 +63,5 @@ def _finishing_s(run: Run, first_answer_s: float) -> float:
     """The time to keep for explaining, checking and sending. The first answer's stands in for the machine's speed."""
     tasks = int(run.problem.shapes.form_tasks[run.problem.jobs.job_form[run.queue[run.best.placed[run.queue]]]].sum())
     sentences = len(set(run.problem.jobs.job_form[~run.best.placed].tolist()))
-    return first_answer_s + 1e-6 * tasks + 3e-6 * len(run.queue) + 2e-5 * sentences
+    auditing_s = 3e-5 * run.problem.tree.node_count * (len(run.problem.jobs.starving) > 0)
+    return auditing_s + first_answer_s + 1e-6 * tasks + 3e-6 * len(run.queue) + 2e-5 * sentences

@@ -14,6 +14,8 @@ def starving_in_turn(resolved: Resolved) -> list[int]:
     jobs, options = resolved.request.jobs, resolved.request.options
     least_s = 0 if options.strict_order else options.starvation_s
     starving = [index for index, job in enumerate(jobs) if job.waited_s >= least_s and not job.running]
+    if resolved.vacating:
+        starving = [index for index in starving if jobs[index].name not in resolved.vacating.placeholders]
     rank, damaged = resolved.rank_of, resolved.load.damaged
     return sorted([*damaged, *starving], key=lambda job: (-rank[job], job not in damaged, -jobs[job].waited_s))
 

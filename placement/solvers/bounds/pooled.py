@@ -12,6 +12,10 @@ from placement.solvers.bounds.budgeted import Budgeted
 from placement.solvers.bounds.displacement import prove_displacement
 from placement.solvers.bounds.knapsacks import Groups, least_weight, most_value, round_down
 from placement.solvers.run import Run
+from placement.solvers.scores import lowered
+
+_MOST_TIERS_BUDGETED = 32
+"""They take a turn of a Python loop each, and there may be thousands."""
 
 
 def unproved_terms(run: Run) -> Iterator[int]:
@@ -39,30 +43,29 @@ def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
     taken = np.zeros((len(pool), count + 1))
     taken[:, 1:] = np.cumsum([tiers.each(least_weight, admitted, need, forgone) for need in needs.T], axis=1)
 
-    def most_admitted(committed: Floats) -> list[float]:
+    def most_admitted(committed: Floats) -> Floats:
         left = np.broadcast_to(pool[:, None] - committed, (len(pool), count))
         most = [tiers.each(most_value, admitted, need, room) for room, need in zip(left, needs.T, strict=True)]
         bounds = running + tiers.each(lambda values, bound: round_down(bound, values), admitted, np.min(most, axis=0))
-        return list(np.where(forgone > 0, bounds, run.worth.admitted).tolist())
+        limits = np.where(forgone > 0, bounds, run.worth.admitted)
+        if problem.changes_running and jobs.tiers[-1].measures == "moved":
+            limits[-1] = 0.0
+        return limits
 
-    bounds, binding = most_admitted(taken[:, :-1]), count
-    budgeted = Budgeted(problem, hopeful) if len(problem.budgets.charge_shape) else None
-    for tier in range(count):
-        run.prove(tier, 0.0 if jobs.tiers[tier].measures == "moved" else bounds[tier])
-        if jobs.tiers[tier].measures != "admitted" and not run.is_proved(tier):
+    # An answer that is better at an unproved tier may be worse at those below it, so only the tiers down to the first
+    # unproved one are sure to take their share.
+    hoped = np.minimum(most_admitted(taken[:, :-1]), run.bounds[:count])
+    if budgeted := len(problem.budgets.charge_shape) > 0:
+        _prove_budgeted(run, hopeful, np.flatnonzero(forgone), hoped)
+    displaced = (
+        [n for n, tier in enumerate(jobs.tiers) if tier.measures != "admitted"] if problem.changes_running else []
+    )
+    for tier in [*displaced, count]:
+        binding, end = _binding_tiers(run, hoped), min(tier + 1, count)
+        sure = hoped if binding >= end else np.append(hoped[:binding], most_admitted(taken[:, [binding]])[binding:])
+        run.bounds[:end] = np.minimum(run.bounds[:end], sure[:end])
+        if tier < count and not run.is_proved(tier):
             prove_displacement(run, tier)
-        if budgeted:
-            own = slice(*np.searchsorted(tier_of, (tier, tier + 1)))
-            members, values = hopeful[own], admitted[own]
-            if forgone[tier]:
-                run.prove(tier, running[tier] + float(round_down(budgeted.most(members, values), values)))
-            if tier < binding:
-                budgeted.commit(members, values, values[run.best.placed[members]].sum())
-        # An answer that is better at an unproved tier may be worse at those below it, so only the tiers down to the
-        # first unproved one are sure to take their share.
-        if tier + 1 < binding and not run.is_proved(tier):
-            binding = tier + 1
-            bounds = most_admitted(taken[:, [binding]])
 
     def most_of(values: Floats) -> float:
         if not values.any():
@@ -81,6 +84,27 @@ def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
         )
         # A job that starts can only slow those that run.
         run.prove(run.objective_term, run.start_worth.objective + most_of(ideal))
+
+
+def _binding_tiers(run: Run, hoped: Floats) -> int:
+    """How many there are down to the first that reaches neither its bound nor the one `hoped` for."""
+    unproved = run.worth.admitted < lowered(np.minimum(hoped, run.bounds[: len(hoped)]))
+    return int(np.flatnonzero(unproved).min(initial=len(hoped) - 1)) + 1
+
+
+def _prove_budgeted(run: Run, hopeful: Ints, short: Ints, hoped: Floats) -> None:
+    """For the first of the `short` tiers, which leave a job waiting."""
+    jobs, budgeted, committed = run.problem.jobs, Budgeted(run.problem, hopeful), 0
+    tier_of, admitted = jobs.job_tier[hopeful], jobs.job_admitted[hopeful]
+    for tier in short[:_MOST_TIERS_BUDGETED].tolist():
+        first, end = np.searchsorted(tier_of, (tier, tier + 1)).tolist()
+        if (sure := int(np.searchsorted(tier_of, min(tier, _binding_tiers(run, hoped))))) > committed:
+            budgeted.commit(hopeful[committed:sure], admitted[committed:sure], admitted[committed:sure].sum())
+        members, values = hopeful[first:end], admitted[first:end]
+        run.prove(tier, run.start_worth.admitted[tier] + float(round_down(budgeted.most(members, values), values)))
+        if tier < _binding_tiers(run, hoped):
+            budgeted.commit(members, values, values[run.best.placed[members]].sum())
+        committed = end
 
 
 def ideal_goodput(problem: Problem, waiting: Ints) -> Floats:
