@@ -6,6 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from placement.engine.changes import Departures, at_home
+from placement.engine.lending import describe_resizes, keep_own_devices
 from placement.models.answer import Allocation, Bottleneck, Span, Task
 from placement.models.holding import running_devices
 from placement.models.resolved import GPU, LOST
@@ -26,7 +27,7 @@ def describe_allocations(run: Run, assignment: Assignment) -> list[Allocation]:
     placed, after = _tasks(run, assignment, started)
     for place in np.flatnonzero(problem.shapes.form_holds[problem.jobs.job_form[started]]).tolist():
         placed[place] = _with_held(board, started.item(place), placed[place])
-    return [
+    allocations = [
         Allocation(job=listed[job].name, tasks=tasks, after=after.get(job, []), spans=spans)
         if listed[job].training is None
         else Allocation(
@@ -39,6 +40,7 @@ def describe_allocations(run: Run, assignment: Assignment) -> list[Allocation]:
         )
         for job, tasks, spans, step in zip(started.tolist(), placed, _spans(run, started), step_s, strict=True)
     ]
+    return describe_resizes(problem, started.tolist(), allocations)
 
 
 def _tasks(run: Run, assignment: Assignment, started: Ints) -> tuple[list[list[Task]], dict[int, list[str]]]:
@@ -60,7 +62,8 @@ def _tasks(run: Run, assignment: Assignment, started: Ints) -> tuple[list[list[T
     task = stretches(first, counts)
     role_first = np.repeat(first, counts)
     rank = task - role_first
-    order = np.where(np.repeat(shapes.role_before[role], counts) == NONE, state.task_node[task], task)
+    loose = (shapes.role_before[role] == NONE) & (shapes.part_pinned[part] == NONE)
+    order = np.where(np.repeat(loose, counts), state.task_node[task], task)
     task = task[np.lexsort((state.task_device[task], order, role_first))]
     wanted = np.repeat(shapes.part_devices[part], counts)
     after: dict[int, list[str]] = {}
@@ -70,10 +73,10 @@ def _tasks(run: Run, assignment: Assignment, started: Ints) -> tuple[list[list[T
         device = problem.nodes.device_start[device_node] + numbered
         after = departures.waits(state.task_job[task], node, np.repeat(part, counts), device_node, device)
     else:
-        numbered = board.device_numbers(task, wanted)
+        numbered = keep_own_devices(board, task, wanted, board.device_numbers(task, wanted))
     numbers = numbered.tolist()
 
-    gangs = [resolved.gangs[gang] for gang in shapes.form_gang[shapes.shape_form[shape]].tolist()]
+    gangs = [shapes.gangs[form] for form in shapes.shape_form[shape].tolist()]
     role_names = [
         name
         for gang, roles in zip(gangs, role_counts.tolist(), strict=True)
@@ -89,8 +92,10 @@ def _tasks(run: Run, assignment: Assignment, started: Ints) -> tuple[list[list[T
 def _with_held(board: Board, job: int, placed: list[Task]) -> list[Task]:
     """All of a job's tasks, from those that its shape places."""
     resolved, shapes = board.problem.resolved, board.problem.shapes
-    gang = resolved.gangs[shapes.form_gang[shapes.shape_form[board.state.job_shape[job]]]]
-    devices, new = running_devices(resolved, job), iter(placed)
+    gang = shapes.gangs[board.state.job_form[job]]
+    # Extra workers that stay are among the placed tasks too, before any new one.
+    retaken = sum(rank < gang.roles[-1].count for rank in gang.lent or ())
+    devices, new = running_devices(resolved, job), iter(placed[retaken:])
     return [
         replace(next(new), role=role.name, rank=rank)
         if node == LOST
@@ -102,7 +107,7 @@ def _with_held(board: Board, job: int, placed: list[Task]) -> list[Task]:
 
 def _spans(run: Run, started: Ints) -> list[dict[str, Span]]:
     problem = run.problem
-    form, spanned = problem.jobs.job_form[started], run.board.state.job_spans[started, 1:]
+    form, spanned = run.board.state.job_form[started], run.board.state.job_spans[started, 1:]
     # Most jobs span no more than their sheer size demands, which settles the fewest without a look at the cluster.
     fewest = problem.fewest_by_size[form, 1:]
     reached = np.full((len(problem.shapes.form_gang), spanned.shape[1]), np.iinfo(np.int64).max)

@@ -194,7 +194,7 @@ class _Explainer:
     def _amounts(self) -> Floats:
         """Capacity, free before and free after, by node and resource, in thousandths."""
         nodes = self._problem.nodes
-        self._run.board.load(self._run.best, pricing=False)
+        self._run.board.load(self._problem.lean(self._run.best), pricing=False)
         rooms = (self._run.prospects.board.state, self._run.board.state)
         amounts = np.stack([floats(nodes.capacity), *(free_by_node(nodes, room) for room in rooms)])
         amounts[:, :, GPUS] = np.round(amounts[:, :, GPUS] * WHOLE)

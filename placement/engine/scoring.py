@@ -14,7 +14,7 @@ def describe_scores(run: Run) -> tuple[Score, Score, float]:
     values = run.worth.terms[:-1].tolist()
     bounds = np.where(run.met(), values, run.bounds).tolist()
     keys = [tier.reported_as for tier in jobs.tiers if tier.measures != "moved"]
-    admitted, most_admitted = (dict.fromkeys(keys, 0.0) for _ in range(2))
+    admitted, most_admitted = (dict.fromkeys(sorted(keys, key=int, reverse=True), 0.0) for _ in range(2))
     evicted, least_evicted = dict[str, float](), dict[str, float]()
     for term, key in enumerate(keys):
         value, bound = values[term], bounds[term]

@@ -1,5 +1,7 @@
 """Decides how much of the cluster is in play."""
 
+from placement.engine.lending import run_with_sizes
+from placement.models.resizing import elastic_jobs
 from placement.models.resolved import Resolved
 from placement.models.unsupported import refuse_changes_beside
 from placement.problem import compile_problem
@@ -13,7 +15,9 @@ def first_run(resolved: Resolved) -> Run:
 
     Where it leaves none above a rank, the best answer evicts nobody of that rank.
     """
-    run, jobs = Run(compile_problem(resolved)), resolved.request.jobs
+    run, jobs = run_with_sizes(resolved), resolved.request.jobs
+    if resolved.vacating and elastic_jobs(resolved):
+        refuse_changes_beside("an elastic job", "jobs")
     if not any(jobs[index].preemptible or jobs[index].movable for index in resolved.load.nodes):
         return run
     left = run.queue[~run.best.placed[run.queue]]
@@ -25,6 +29,8 @@ def first_run(resolved: Resolved) -> Run:
     changeable = find_changeable(resolved, left[run.empty_prospects.outcomes(left) != RULED_OUT].tolist())
     if not changeable.either.any():
         return run
+    if elastic_jobs(resolved):
+        refuse_changes_beside("an elastic job", "jobs")
     if run.problem.markers.marking:
         refuse_changes_beside("`exclusive`, `together` or `apart`", "jobs")
     if len(run.problem.budgets.budget_left):

@@ -32,6 +32,7 @@ def warm_up() -> float:
         annealing.begin_stage(run.board.state, run.queue)
         annealing.anneal(run.board.state, 0, 0, 0.0, 0.0)
         vetting.fill_and_vet(run.board.state, run.queue[:0], False, False)
+        run.board.grow(run.queue[:0], run.best)
         warm_relaxation(run)
         warm_consolidation(run)
         _warm.set()

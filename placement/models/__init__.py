@@ -40,6 +40,7 @@ from placement.models.request import (
     Role,
     RunningTask,
     Segment,
+    Throughput,
     Training,
     Vacate,
 )
@@ -78,6 +79,7 @@ __all__ = [
     "Segment",
     "Span",
     "Task",
+    "Throughput",
     "TooLargeError",
     "Training",
     "Unplaced",

@@ -1,6 +1,7 @@
 """The objective `fairness`, as docs/model.md states it."""
 
 import math
+from functools import cache
 
 from placement.models.resolved import GPU, Resolved
 
@@ -14,12 +15,17 @@ def fair_value(pace: float) -> float:
 
 
 def full_goodputs(resolved: Resolved) -> list[float]:
-    """By job: its goodput on the cluster's fastest GPU model for it, with no time spent on the network."""
+    """By job: its goodput at `count` on the cluster's fastest GPU model for it, with no time spent on the network."""
     fleet = resolved.fleet
     models = {model for model, capacity in zip(fleet.models, fleet.capacity, strict=True) if GPU in capacity}
-    # The entry added at the end serves profile -1.
-    fastest = [max((each.speed.get(model, 1.0) for model in models), default=1.0) for each in resolved.profiles] + [1.0]
+
+    @cache
+    def full(gang: int, profile: int) -> float:
+        gpus = resolved.gangs[gang].least.gpus
+        speed = resolved.profiles[profile].at(gpus).speed if profile >= 0 else {}
+        return gpus * max((speed.get(model, 1.0) for model in models), default=1.0)
+
     return [
-        job.weight * resolved.gangs[gang].gpus * fastest[profile]
+        job.weight * full(gang, profile)
         for job, gang, profile in zip(resolved.request.jobs, resolved.gang_of, resolved.profile_of, strict=True)
     ]

@@ -6,14 +6,15 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from placement.models.errors import InputError, UnsupportedError
+from placement.models.errors import InputError
 from placement.models.fleet import level_index
 from placement.models.grouping import build_distinct, fingerprint, require_unique
-from placement.models.limits import MAX_GPUS, MAX_TASKS, require_at_most
+from placement.models.limits import MAX_GPUS, MAX_SIZES_IN_ALL, MAX_TASKS, require_at_most
 from placement.models.neighbours import resolve_neighbours
 from placement.models.quantities import amounts_of, gpu_key, thousandths
 from placement.models.request import Job, Role, Training
-from placement.models.resolved import GPU, SERVER_ROLE, WHOLE, Amounts, Gang, Profile, RoleNeeds
+from placement.models.resolved import GPU, SERVER_ROLE, WHOLE, Amounts, Gang, Profile, RoleNeeds, gpus_of
+from placement.models.sizes import allowed_counts, measurements, size_running_jobs
 from placement.models.turns import time_left_s
 from placement.models.wording import placed_under, show
 
@@ -42,8 +43,12 @@ def resolve_gangs(jobs: list[Job], levels: list[str], windows_s: list[float]) ->
     gangs, gang_of = build_distinct(jobs, keys, partial(_gang, levels), "jobs[{}]")
     if windows_s:
         gangs, gang_of = _by_window(jobs, gangs, gang_of, [*windows_s, math.inf])
-    tasks = [sum([role.count for role in gang.roles]) for gang in gangs]
+    largest = [gang.resized(gang.counts[-1]) if gang.counts else gang for gang in gangs]
+    tasks = [sum([role.count for role in gang.roles]) for gang in largest]
     require_at_most(MAX_TASKS, sum(map(tasks.__getitem__, gang_of)), "tasks", "jobs")
+    if any(gang.counts for gang in gangs):
+        require_at_most(MAX_SIZES_IN_ALL, sum(len(gangs[gang].counts) for gang in gang_of), "sizes", "jobs")
+        size_running_jobs(jobs, gangs, gang_of)
     return gangs, gang_of
 
 
@@ -51,18 +56,19 @@ def resolve_profiles(jobs: list[Job], gangs: list[Gang], gang_of: list[int]) -> 
     """The distinct `training` blocks, and each job's or -1."""
     profiles: list[Profile] = []
     profile_of = [-1] * len(jobs)
-    numbers: dict[bytes, int] = {}
+    numbers: dict[tuple[bytes, float], int] = {}
     for index, job in enumerate(jobs):
         training = job.training
         if training is None:
             continue
-        number = profile_of[index] = numbers.setdefault(fingerprint(training), len(numbers))
+        gang = gangs[gang_of[index]]
+        key = fingerprint(training), gang.gpus if training.throughput else 0
+        number = profile_of[index] = numbers.setdefault(key, len(numbers))
         try:
-            if number == len(profiles):
-                profiles.append(_profile(training))
-            gang = gangs[gang_of[index]]
             if not gang.gpus:
                 raise InputError("", "a job with `training` has no task with a GPU", "Ask for one, or leave it out")
+            if number == len(profiles):
+                profiles.append(_profile(training).at(gang.gpus))
             if training.pattern == "parameter_server":
                 _require_servers(gang)
         except InputError as error:
@@ -103,13 +109,12 @@ def _gang(levels: list[str], job: Job) -> Gang:
     neighbours = resolve_neighbours(levels, job)
     if neighbours.together:
         within = max(neighbours.together[1], within or 0)
-    gpus = sum([role.count * role.amounts.get(GPU, 0) for role in roles]) / WHOLE
-    return Gang(roles, within, prefer, job.mix_gpu_models, gpus, neighbours)
+    elastic, counts = allowed_counts(job.roles)
+    roles.append(roles.pop(elastic))
+    return Gang(roles, within, prefer, job.mix_gpu_models, gpus_of(roles), neighbours, counts=counts)
 
 
 def _role(levels: list[str], role: Role) -> RoleNeeds:
-    if role.max_count is not None and role.max_count != role.count:
-        raise _max_count_error(role.count, role.max_count)
     try:
         amounts = _task_amounts(role)
     except InputError as error:
@@ -125,12 +130,6 @@ def _role(levels: list[str], role: Role) -> RoleNeeds:
         _selector(role) if role.selector else (),
         frozenset(role.tolerations),
     )
-
-
-def _max_count_error(count: int, max_count: int) -> InputError:
-    if max_count < count:
-        return InputError("max_count", f"{max_count} is below the count of {count}", "Leave it out", max_count)
-    return UnsupportedError("max_count", "growing a job beyond its count is not supported", "Leave it out", max_count)
 
 
 def _task_amounts(role: Role) -> Amounts:
@@ -185,7 +184,7 @@ def _profile(training: Training) -> Profile:
     if len(speed) < len(training.speed):
         models = list(training.speed)
         require_unique([model.casefold() for model in models], "GPU model", lambda at: f"speed.{models[at]}")
-    return Profile(training.pattern, training.compute_s, bytes_per_step, speed)
+    return Profile(training.pattern, training.compute_s, bytes_per_step, speed, measurements(training))
 
 
 def _require_servers(gang: Gang) -> None:

@@ -41,9 +41,9 @@ class _Ranking:
             self._capacity.update({name: count * amount for name, amount in distinct[kind].items()})
         models = {model for model, capacity in zip(fleet.models, fleet.capacity, strict=True) if GPU in capacity}
         # A waiting job may get any model that it allows, so it counts against each.
-        asked = [usage_on_models(gang, _allowed(gang, models)) for gang in resolved.gangs]
+        asked = [usage_on_models(gang.least, _allowed(gang, models)) for gang in resolved.gangs]
         self._usage = [
-            usage_on_nodes(resolved.gangs[gang], fleet, running[job]) if job in running else asked[gang]
+            usage_on_nodes(resolved.gangs[gang].least, fleet, running[job]) if job in running else asked[gang]
             for job, gang in enumerate(resolved.gang_of)
         ]
         self._settled = [bool(job.running) and not job.preemptible for job in self._jobs]

@@ -9,10 +9,12 @@ def held_by(resolved: Resolved, jobs: Iterable[int]) -> Iterator[tuple[int, int,
     """The job, node, amounts and devices of each task. What a node over capacity would get back is unknown: nothing."""
     load, node_named = resolved.load, resolved.fleet.index
     for index in jobs:
-        amounts = {role.name: role.amounts for role in resolved.gangs[resolved.gang_of[index]].roles}
+        roles = {role.name: role for role in resolved.gangs[resolved.gang_of[index]].roles}
         for position, task in enumerate(resolved.request.jobs[index].running):
+            if task.rank >= roles[task.role].count:  # an extra worker that is lent
+                continue
             node = node_named.get(task.node)
             if node in load.overfull:
                 yield index, node_named[task.node], {}, []
             elif node is not None:
-                yield index, node, amounts[task.role], task.gpus or load.assumed.get((index, position), [])
+                yield index, node, roles[task.role].amounts, task.gpus or load.assumed.get((index, position), [])

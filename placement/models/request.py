@@ -87,7 +87,10 @@ class Role(_Input, frozen=True, kw_only=True):
     resources: Annotated[_Resources, _about("For each task. `gpu` is a whole number or a fraction below 1.")]
     name: Annotated[_Name, _about("Unique in the job. `ps` names the parameter servers.")] = "worker"
     count: Annotated[_Count, _about("The number of tasks.")] = 1
-    max_count: Annotated[_Count | None, _about("Growth is not supported: this must equal `count`.")] = None
+    max_count: Annotated[_Count | None, _about("It may run with up to this many, in whole segments.")] = None
+    sizes: Annotated[
+        list[_Count], Meta(max_length=limits.MAX_SIZES, description="The only other counts that it may run with.")
+    ] = []
     segments: Annotated[
         list[Segment], Meta(max_length=limits.MAX_SEGMENTS, description="Runs of ranks kept together, largest first.")
     ] = []
@@ -116,6 +119,14 @@ class Group(_Input, frozen=True, kw_only=True):
     level: Annotated[str, _about("A level; the same for every job of the group.")]
 
 
+class Throughput(_Input, frozen=True, kw_only=True):
+    """How fast a job was measured to run at one size."""
+
+    gpus: Annotated[_Positive, _about("The size: all its GPUs, fractions at face value.")]
+    speedup: Annotated[_Positive, _about("Its throughput, in multiples of one GPU's at speed 1.")]
+    gpu_model: Annotated[str, _about("Leave it out for nodes that state none.")] = ""
+
+
 class Training(_Input, frozen=True, kw_only=True):
     """What one training step computes and sends."""
 
@@ -123,6 +134,10 @@ class Training(_Input, frozen=True, kw_only=True):
     bytes_per_step: Annotated[Quantity, _about("The size of what is exchanged, such as the gradients.")]
     pattern: Annotated[Pattern, _about("How it is exchanged.")] = "ring"
     speed: Annotated[dict[str, _Positive], _about("By GPU model; 1 where not stated.")] = {}
+    throughput: Annotated[
+        list[Throughput],
+        Meta(max_length=limits.MAX_SIZES, description="Replaces `speed` for the models that it names."),
+    ] = []
 
 
 class RunningTask(_Input, frozen=True, kw_only=True):

@@ -1,6 +1,10 @@
 """A request once it is known to be valid: host lists expanded, names looked up, quantities in thousandths."""
 
+from bisect import bisect_left
+from collections.abc import Sequence
+
 from msgspec import Struct
+from msgspec.structs import replace
 
 from placement.models.request import Node, Request
 
@@ -105,10 +109,33 @@ class Gang(Struct, frozen=True):
     neighbours: Neighbours = EASYGOING
     holds: bool = False
     """Whether some role has `held` ranks. Such a gang belongs to one job."""
+    counts: Sequence[int] = ()
+    """If it is elastic: the counts that its last role may have, ascending. Extra workers come last."""
+    lent: range | None = None
+    """If it runs and is being resized: the held ranks of its last role whose resources the load no longer has."""
 
     @property
     def size(self) -> float:
-        return self.gpus or SIZE_WITHOUT_GPUS
+        return self.least.gpus or SIZE_WITHOUT_GPUS
+
+    @property
+    def least(self) -> "Gang":
+        """Without extra workers."""
+        return self.resized(self.counts[0]) if self.counts else self
+
+    def resized(self, count: int) -> "Gang":
+        if count == self.roles[-1].count:
+            return self
+        roles = [*self.roles[:-1], replace(self.roles[-1], count=count)]
+        return replace(self, roles=roles, gpus=gpus_of(roles))
+
+    def covering(self, tasks: int) -> int:
+        """The least of `counts` that has this many tasks of the last role, or else the greatest."""
+        return self.counts[min(bisect_left(self.counts, tasks), len(self.counts) - 1)]
+
+
+def gpus_of(roles: list[RoleNeeds]) -> float:
+    return sum([role.count * role.amounts.get(GPU, 0) for role in roles]) / WHOLE
 
 
 class Profile(Struct, frozen=True):
@@ -119,6 +146,24 @@ class Profile(Struct, frozen=True):
     bytes_per_step: float
     speed: dict[str, float]
     """By case-folded model."""
+    measured: dict[str, list[tuple[float, float]]] = {}
+    """By case-folded model: pairs of GPUs and speedup, ascending."""
+
+    def at(self, gpus: float) -> "Profile":
+        """With the speeds that its measurements give at this size."""
+        if not self.measured:
+            return self
+        speeds = {model: _speedup(points, gpus) / gpus for model, points in self.measured.items()}
+        return replace(self, speed=self.speed | speeds)
+
+
+def _speedup(points: list[tuple[float, float]], gpus: float) -> float:
+    """On straight lines from 0 through the points, and level after the last."""
+    after = bisect_left(points, (gpus, 0))
+    if after == len(points):
+        return points[-1][1]
+    (fewer, less), (more, greater) = points[after - 1] if after else (0, 0), points[after]
+    return less + (greater - less) * (gpus - fewer) / (more - fewer)
 
 
 class Load(Struct, frozen=True):
@@ -136,6 +181,13 @@ class Load(Struct, frozen=True):
     """The nodes that are over capacity."""
     damaged: dict[int, list[int]] = {}
     """As `nodes`, for the jobs that have `LOST` ranks. They wait for repair, so `nodes` leaves them out."""
+    resizing: dict[int, list[int]] = {}
+    """As `nodes`, for the tasks that a job keeps while it is resized. A request's own load has none."""
+
+    @property
+    def hosts(self) -> dict[int, list[int]]:
+        """As `nodes`, for every job with a task in the load."""
+        return self.nodes | self.damaged | self.resizing
 
 
 class Share(Struct, frozen=True):

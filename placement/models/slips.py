@@ -32,21 +32,30 @@ class SlipFinder:
             return
         yield from self._cluster_slips()
         for number, gang in enumerate(resolved.gangs):
-            for position, role in enumerate(gang.roles):
+            # A running elastic job has the gang of its present size, which may leave the one it asks for to no job.
+            for role in gang.roles if not gang.counts or number in self._gangs_in_use else ():
                 for slip in self._role_slips(role):
-                    yield f"jobs[{resolved.gang_of.index(number)}].roles[{position}].{slip}."
+                    index = resolved.gang_of.index(number)
+                    position = [each.name for each in resolved.request.jobs[index].roles].index(role.name)
+                    yield f"jobs[{index}].roles[{position}].{slip}."
         for number, profile in enumerate(resolved.profiles):
             for model in profile.speed:
-                if model not in self._models and self._is_new("model", model):
+                if model and model not in self._models and self._is_new("model", model):
                     index = resolved.profile_of.index(number)
                     training = resolved.request.jobs[index].training
                     assert training is not None
-                    yield f"jobs[{index}].training.speed: {self._unknown_model(model, list(training.speed))}."
+                    field = "throughput" if model in profile.measured else "speed"
+                    written = [*training.speed, *(each.gpu_model for each in training.throughput)]
+                    yield f"jobs[{index}].training.{field}: {self._unknown_model(model, written)}."
 
     def _is_new(self, *slip: str) -> bool:
         new = slip not in self._reported
         self._reported.add(slip)
         return new
+
+    @cached_property
+    def _gangs_in_use(self) -> set[int]:
+        return set(self._resolved.gang_of)
 
     @cached_property
     def _models(self) -> dict[str, str]:

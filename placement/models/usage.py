@@ -18,9 +18,9 @@ def usage_on_models(gang: Gang, models: Iterable[str]) -> Amounts:
 
 
 def usage_on_nodes(gang: Gang, fleet: Fleet, nodes: Iterable[int]) -> Amounts:
-    """`nodes` has the node of each task, role by role in rank order."""
+    """`nodes` has the node of each task, role by role in rank order. Any beyond the gang's tasks are ignored."""
     usage: Amounts = {}
-    for role, node in zip((each for each in gang.roles for _ in range(each.count)), nodes, strict=True):
+    for role, node in zip((each for each in gang.roles for _ in range(each.count)), nodes, strict=False):
         if node == LOST:
             continue
         for name, amount in role.amounts.items():

@@ -17,6 +17,7 @@ from placement.problem.markers import Markers, compile_markers, standing_marks
 from placement.problem.nodes import Nodes, Room, compile_nodes, compile_room
 from placement.problem.queues import compile_limits, limit_traits
 from placement.problem.shapes import Form, Shapes, compile_shapes
+from placement.problem.sizes import compile_sizing, sized_jobs
 from placement.problem.tree import Tree, compile_tree
 
 
@@ -51,6 +52,30 @@ class Problem:
         return self.resolved.request.options.objective == "cost"
 
     @cached_property
+    def elastic(self) -> Ints:
+        """The jobs whose size is to be chosen."""
+        return np.flatnonzero(self.jobs.job_most > self.jobs.job_least)
+
+    @cached_property
+    def present_sizes(self) -> Assignment:
+        """`start`, with the running jobs whose size is in play as they are now."""
+        present, shapes = self.start.copy(), self.shapes
+        for job in self.resolved.load.resizing:
+            forms = range(self.jobs.job_least[job], self.jobs.job_most[job] + 1)
+            present.job_shape[job] = shapes.form_shapes[next(form for form in forms if not shapes.form_shed[form])]
+        return present
+
+    def lean(self, assignment: Assignment) -> Assignment:
+        """Without extra workers."""
+        if not len(self.elastic):
+            return assignment
+        shapes, lean = self.shapes, assignment.copy()
+        jobs = self.elastic[assignment.placed[self.elastic]]
+        own, least = shapes.shape_form[lean.job_shape[jobs]], self.jobs.job_least[jobs]
+        lean.job_shape[jobs] += shapes.form_shapes[least] - shapes.form_shapes[own]
+        return lean
+
+    @cached_property
     def holds_ranks(self) -> bool:
         """Whether some job in play has ranks that stay where they are."""
         return len(self.shapes.held_node) > 0
@@ -75,16 +100,19 @@ def compile_problem(resolved: Resolved, changeable: Changeable | None = None) ->
     nodes = compile_nodes(resolved, tree)
     eligibility = Eligibility(resolved.fleet, nodes, tree.listed_as)
 
-    speed = speed_table(resolved, nodes)
+    speed = speed_table(resolved.profiles, nodes)
     # The entry added at the end serves profile -1.
     speed_varies = np.append(np.ptp(speed, axis=1) > 0, False)[ints(resolved.profile_of)]
     gang = ints(resolved.gang_of)
     limited_by, charged_by_model = limit_traits(resolved)
-    traits = gang, speed_varies | charged_by_model, changes, changeable.job_movable | ~changes
-    example, form = classes([*traits, limited_by])
+    sized = sized_jobs(resolved)
+    measured = np.array([bool(each.measured) for each in resolved.profiles] + [False])[ints(resolved.profile_of)]
+    traits = gang, speed_varies | charged_by_model | (sized & measured), changes, changeable.job_movable | ~changes
+    sizing = compile_sizing(resolved, sized, *classes([*traits, limited_by, sized]))
+    example, form = sizing.example, sizing.least
     forms = list(map(Form, *(trait[example].tolist() for trait in traits)))
-    shapes = compile_shapes(resolved.gangs, forms, tree, nodes, eligibility)
-    jobs = compile_jobs(resolved, shapes, form, speed, changeable)
+    shapes = compile_shapes(sizing.gangs, forms, tree, nodes, eligibility)
+    jobs = compile_jobs(resolved, shapes, sizing, nodes, changeable)
 
     position = tree.position
     running = ints(list(resolved.load.nodes))
@@ -103,7 +131,7 @@ def compile_problem(resolved: Resolved, changeable: Changeable | None = None) ->
         release(room, nodes, shapes, homes, np.flatnonzero(changes), present.job_shape[changes], jobs.task_start)
     markers = compile_markers(resolved, tree, shapes)
     if markers.marking:
-        hosts = resolved.load.nodes | resolved.load.damaged
+        hosts = resolved.load.hosts
         tasks = ints([(form[job], node) for job, on in hosts.items() for node in on if node != LOST]).reshape(-1, 2)
         room = replace(room, marked=standing_marks(resolved, tree, markers, tasks[:, 0], position[tasks[:, 1]]))
     budgets, curves = compile_limits(resolved, nodes, shapes, example), compile_curves(resolved)

@@ -25,11 +25,15 @@ class HeldRanks:
             self.nodes += [NONE if node == LOST else self._tree.position.item(node) for node in role.held]
         return self._starts[id(role.held)]
 
-    def crowd_row(self, roles: list[RoleNeeds], *, fixed: bool = False) -> int:
-        """The row of `crowds` that counts the roles' held tasks by domain. The search adds none to a `fixed` one."""
+    def crowd_row(self, roles: list[RoleNeeds], *, fixed: bool = False, lent: int = 0) -> int:
+        """The row of `crowds` that counts the roles' held tasks by domain, but for the last `lent`.
+
+        The search adds none to a `fixed` row.
+        """
         key = (fixed, *(id(role.held) for role in roles))
         if key not in self._rows:
             self._rows[key] = len(self.crowds)
-            hosts = self._tree.position[[node for role in roles for node in role.held if node != LOST]]
+            nodes = [node for role in roles for node in role.held]
+            hosts = self._tree.position[[node for node in nodes[: len(nodes) - lent] if node != LOST]]
             self.crowds.append(np.bincount(self._tree.domain_of[hosts].ravel(), minlength=len(self._tree.parent)))
         return self._rows[key]

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from placement.models.changes import eviction_cost
-from placement.models.resolved import Resolved
+from placement.models.resolved import Profile, Resolved
 from placement.models.turns import starving_in_turn
 from placement.problem.arrays import Bools, Floats, Ints, classes, floats, ints, starts
 from placement.problem.changes import Changeable
 from placement.problem.nodes import Nodes
 from placement.problem.shapes import Shapes
+from placement.problem.sizes import Sizing
 from placement.problem.tiers import Tier, compile_tiers
 
 RING, ALL_TO_ALL, PARAMETER_SERVER = range(3)
@@ -27,6 +28,11 @@ class Jobs:
     starving: Ints
     """The jobs that may be owed room, in turn. Apart from repairs, each has a tier to itself."""
     job_form: Ints
+    """At its least size. In the kernel's state it follows the size in hand, as `job_worth` and `job_profile` do."""
+    job_least: Ints
+    job_most: Ints
+    """The forms of its least size and its greatest."""
+    job_weight: Floats
     job_kind: Ints
     """Jobs of one kind differ in nothing but their names."""
     job_fixed: Bools
@@ -41,6 +47,8 @@ class Jobs:
     """Its goodput when a step takes `compute_s`: weight × GPUs."""
     job_profile: Ints
     """-1 without `training`."""
+    job_profile_step: Ints
+    """1 if each size has a profile of its own, following the one before; else 0."""
     task_start: Ints
     """Tasks are numbered job by job, role by role, in rank order."""
 
@@ -50,9 +58,12 @@ class Jobs:
     profile_speed: Floats
     """By profile and model."""
 
+    def profile_at(self, job: Ints | int, form: Ints | int) -> Ints:
+        return np.asarray(self.job_profile[job] + self.job_profile_step[job] * (form - self.job_least[job]))
 
-def speed_table(resolved: Resolved, nodes: Nodes) -> Floats:
-    speeds = [[profile.speed.get(model, 1.0) for model in nodes.models] for profile in resolved.profiles]
+
+def speed_table(profiles: list[Profile], nodes: Nodes) -> Floats:
+    speeds = [[profile.speed.get(model, 1.0) for model in nodes.models] for profile in profiles]
     return floats(speeds).reshape(-1, len(nodes.models))
 
 
@@ -63,8 +74,22 @@ def _distinctions(resolved: Resolved, changes: Bools) -> Ints:
     return np.where(changes, 2 + np.arange(len(changes)), ints([job.may_preempt for job in resolved.request.jobs]))
 
 
-def compile_jobs(resolved: Resolved, shapes: Shapes, form: Ints, speed: Floats, changeable: Changeable) -> Jobs:
-    jobs, profiles = resolved.request.jobs, resolved.profiles
+def _profiles_by_size(resolved: Resolved, sizing: Sizing) -> tuple[list[Profile], Ints, Ints]:
+    """The profiles, with one more for each size of a measured job; then `job_profile` and `job_profile_step`."""
+    profiles, profile = resolved.profiles.copy(), ints(resolved.profile_of)
+    step, firsts = np.zeros_like(profile), dict[tuple[int, int], int]()
+    for job in np.flatnonzero((sizing.most > sizing.least) & (profile >= 0)).tolist():
+        if (own := profiles[profile[job]]).measured:
+            key = profile.item(job), sizing.least.item(job)
+            if key not in firsts:
+                firsts[key] = len(profiles)
+                profiles += [own.at(gang.gpus) for gang in sizing.gangs[sizing.least[job] : sizing.most[job] + 1]]
+            profile[job], step[job] = firsts[key], 1
+    return profiles, profile, step
+
+
+def compile_jobs(resolved: Resolved, shapes: Shapes, sizing: Sizing, nodes: Nodes, changeable: Changeable) -> Jobs:
+    jobs, form = resolved.request.jobs, sizing.least
     starving = ints(starving_in_turn(resolved))
     tiers, tier = compile_tiers(resolved, starving, changeable)
     weight = floats([job.weight for job in jobs])
@@ -72,7 +97,8 @@ def compile_jobs(resolved: Resolved, shapes: Shapes, form: Ints, speed: Floats, 
     running[list(resolved.load.nodes)] = True
     size = floats([gang.size for gang in resolved.gangs])[shapes.form_gang[form]]
     waited = size * floats([job.waited_s for job in jobs]) * ~running
-    profile = ints(resolved.profile_of)
+    waited[list(resolved.load.resizing)] = 0
+    profiles, profile, profile_step = _profiles_by_size(resolved, sizing)
     changes = changeable.either
     admitted = weight * size
     for job in np.flatnonzero(changeable.job_evictable).tolist():
@@ -84,6 +110,9 @@ def compile_jobs(resolved: Resolved, shapes: Shapes, form: Ints, speed: Floats, 
         job_tier=tier,
         starving=starving,
         job_form=form,
+        job_least=form,
+        job_most=sizing.most,
+        job_weight=weight,
         job_kind=classes([running, tier, form, profile, weight, waited, _distinctions(resolved, changes)])[1],
         job_fixed=running & ~changes,
         job_counted=weight * size,
@@ -91,9 +120,10 @@ def compile_jobs(resolved: Resolved, shapes: Shapes, form: Ints, speed: Floats, 
         job_waited=waited,
         job_worth=weight * shapes.form_gpus[form],
         job_profile=profile,
-        task_start=starts(shapes.form_tasks[form]),
+        job_profile_step=profile_step,
+        task_start=starts(shapes.form_tasks[sizing.most]),
         profile_pattern=ints([_PATTERNS[each.pattern] for each in profiles]),
         profile_compute_s=floats([each.compute_s for each in profiles]),
         profile_bytes=floats([each.bytes_per_step for each in profiles]),
-        profile_speed=speed,
+        profile_speed=speed_table(profiles, nodes),
     )

@@ -79,7 +79,9 @@ def compile_room(resolved: Resolved, nodes: Nodes, position: Ints, fixed_on: Int
     """`position` takes a fleet index to its node; `fixed_on` has the node of every task of a fixed job."""
     load, room = resolved.load, empty_room(nodes)
     room.hosting[fixed_on] = True
-    room.hosting[position[[node for hosts in load.damaged.values() for node in hosts if node != LOST]]] = True
+    room.hosting[
+        position[[node for hosts in (load.damaged | load.resizing).values() for node in hosts if node != LOST]]
+    ] = True
 
     loaded = position[list(load.taken)]
     # Load beyond any capacity says nothing more, and need not fit in 64 bits.

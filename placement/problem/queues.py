@@ -1,9 +1,12 @@
 """The queues' limits as budgets: one for each key of each `limit`, in the request's order."""
 
+from collections import Counter
+
 import numpy as np
+from msgspec.structs import replace
 
 from placement.models.resolved import Resolved
-from placement.models.usage import limited_usage, usage_on_models
+from placement.models.usage import limited_usage, usage_on_models, usage_on_nodes
 from placement.problem.arrays import Bools, Ints
 from placement.problem.budgets import Budgets, compile_budgets
 from placement.problem.eligibility import ANY_MODEL
@@ -35,9 +38,14 @@ def compile_limits(resolved: Resolved, nodes: Nodes, shapes: Shapes, example: In
     number = {limit: budget for budget, limit in enumerate(limits)}
     charges = []
     for shape, (job, model) in enumerate(zip(example[shapes.shape_form].tolist(), shapes.shape_model, strict=True)):
-        usage = usage_on_models(resolved.gangs[resolved.gang_of[job]], [nodes.models[model]] * int(model != ANY_MODEL))
+        gang = shapes.gangs[shapes.shape_form[shape]]
+        usage = Counter(usage_on_models(gang, [nodes.models[model]] * int(model != ANY_MODEL)))
+        if gang.lent:
+            role = gang.roles[-1]
+            retaken = role.held[gang.lent.start : role.count]
+            usage.update(usage_on_nodes(replace(gang, roles=[role]), resolved.fleet, retaken))
         for queue in queues.limiting(job):
             charges += [(shape, number[queue, key], usage[key]) for key in queues.shares[queue].limit if key in usage]
-    taken = limited_usage(resolved, (resolved.load.nodes | resolved.load.damaged).items())
+    taken = limited_usage(resolved, resolved.load.hosts.items())
     left = [max(queues.shares[queue].limit[key] - taken[queue, key], 0) for queue, key in limits]
     return compile_budgets(left, charges, len(shapes.shape_form))

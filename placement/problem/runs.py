@@ -38,6 +38,15 @@ def runs_of(gang: Gang, tree: Tree) -> list[Run]:
     return runs
 
 
+def retaken(gang: Gang, tree: Tree) -> Run | None:
+    """The extra workers that a running job keeps at this size. They take their own nodes again."""
+    role = gang.roles[-1]
+    if not gang.lent or role.count == gang.lent.start:
+        return None
+    needs = replace(role, count=min(role.count, gang.lent.stop) - gang.lent.start, segments=[], max_per={})
+    return Run(needs, sum(each.count for each in gang.roles[:-1]) + gang.lent.start, range(tree.node_count))
+
+
 def _domain(tree: Tree, fleet_level: int, fleet_node: int) -> range:
     domain = tree.domain_of[tree.position[fleet_node], fleet_level + 1]
     return range(tree.domain_first[domain], tree.domain_end[domain])

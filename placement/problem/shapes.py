@@ -19,7 +19,7 @@ from placement.problem.assignment import NONE
 from placement.problem.eligibility import ANY_MODEL, Eligibility
 from placement.problem.held import HeldRanks
 from placement.problem.nodes import GPUS, Nodes, amounts_table
-from placement.problem.runs import runs_of
+from placement.problem.runs import retaken, runs_of
 from placement.problem.tree import Tree
 
 UNLIMITED = 1 << 40
@@ -38,8 +38,10 @@ class Form(NamedTuple):
 class Shapes:
     """Forms, their shapes and the shapes' parts."""
 
+    gangs: list[Gang]
+    """By form, at its size."""
     form_gang: Ints
-    """Its index in `Resolved.gangs`."""
+    """Its jobs' index in `Resolved.gangs`."""
     form_shapes: Ints
     """Where each form's shapes start. There is always one, though perhaps with no eligible node."""
     form_within: Ints
@@ -55,6 +57,10 @@ class Shapes:
     form_servers: Ints
     """G, W and P of the speed formula."""
     form_holds: Bools
+    form_runs: Bools
+    """Whether it is a size of a running job. The least has no roles, since it has nothing to place."""
+    form_shed: Ints
+    """The running tasks that it gives back."""
     form_groups: Ints
     """Where each form's groups start, in the order of its tasks."""
 
@@ -101,6 +107,8 @@ class Shapes:
     """Its group's row in `crowd`, or `NONE`."""
     part_kept: Ints
     """The row of `crowd` with all its job's held tasks, if their marks must not bar it; or `NONE`."""
+    part_pinned: Ints
+    """For extra workers that run now: where their nodes start in `held_node`; else `NONE`. First in its shape."""
     part_eligible: Ints
     """Its row in `eligible`."""
     eligible: Bits
@@ -141,46 +149,52 @@ class Shapes:
 
 
 def compile_shapes(gangs: list[Gang], forms: list[Form], tree: Tree, nodes: Nodes, eligibility: Eligibility) -> Shapes:
+    """`gangs` has each form at its size."""
     models = np.flatnonzero(np.bincount(nodes.node_model[nodes.capacity[:, GPUS] > 0])).tolist()
     largest = dict(zip(nodes.resources, np.maximum(nodes.capacity.max(axis=0), 1).tolist(), strict=True))
     largest[GPU] *= WHOLE
 
     parts: dict[tuple[object, ...], int] = {}
-    part_rows: list[tuple[RoleNeeds, int, int, int, int]] = []
+    part_rows: list[tuple[RoleNeeds, int, int, int, int, int]] = []
     shape_rows: list[tuple[int, int, int, bool]] = []
     role_rows: list[tuple[int, int, int, int]] = []
     held = HeldRanks(tree)
-    for form, (number, speed_varies, may_stay, may_start) in enumerate(forms):
-        gang = gangs[number]
+    for form, (gang, (_, speed_varies, may_stay, may_start)) in enumerate(zip(gangs, forms, strict=True)):
         within = _level(gang.within)
         roles = runs_of(gang, tree)
         if len(roles) > 1:
             roles.sort(key=lambda entry: -_bulk(entry[0], largest))
-        kept = held.crowd_row(gang.roles, fixed=True) if gang.holds and gang.neighbours.binds else NONE
+        kept = NONE
+        if gang.holds and gang.neighbours.binds:
+            kept = held.crowd_row(gang.roles, fixed=True, lent=len(gang.lent or ()))
+        extra = retaken(gang, tree)
+        roles = [extra, *roles] if extra else roles
         tied = gang.holds and _held_models(gang, tree, nodes)
         offered = (tied or _models_offered(gang, speed_varies, models, nodes.models)) if may_start else []
         for place, model in enumerate([ANY_MODEL] * may_stay + offered):
             shape_rows.append((form, model, len(roles), may_stay and place == 0))
-            for role, offset, scope, before, after in roles:
+            for run in roles:
+                role, offset, scope, before, after = run
+                pinned = held.start(role) + gang.lent.start if gang.lent and run is extra else NONE
                 eligible = eligibility.number(role, model if GPU in role.amounts else ANY_MODEL, scope)
                 crowd = held.crowd_row([role]) if before != NONE and role.max_per else NONE
                 rules = (within, tuple(role.segments), tuple(role.max_per.items()), role.name == SERVER_ROLE)
-                key = (role.count, tuple(role.amounts.items()), eligible, rules, gang.neighbours, crowd, kept)
+                key = (role.count, tuple(role.amounts.items()), eligible, rules, gang.neighbours, crowd, kept, pinned)
                 part = parts.setdefault(key, len(parts))
                 if part == len(part_rows):
-                    part_rows.append((role, eligible, within, crowd, kept))
+                    part_rows.append((role, eligible, within, crowd, kept, pinned))
                 role_rows.append((part, offset, before, after))
 
     shape_form, shape_model, role_counts, stays = ints(shape_rows).reshape(-1, 4).T.copy()
     role_part, role_offset, role_before, role_after = ints(role_rows).reshape(-1, 4).T.copy()
     form_shapes, shape_roles = starts(np.bincount(shape_form)), starts(role_counts)
     needs = [row[0] for row in part_rows]
-    part_eligible, part_within, part_crowd, part_kept = ints([row[1:] for row in part_rows]).reshape(-1, 4).T.copy()
+    columns = ints([row[1:] for row in part_rows]).reshape(-1, 5).T.copy()
+    part_eligible, part_within, part_crowd, part_kept, part_pinned = columns
     count, gpu, devices, serves = _members(needs)
     unit, most = _level_rules(needs, tree.node_level)
-    own = [gangs[form.gang] for form in forms]
-    groups = [role for gang in own for role in gang.roles]
-    form_groups = starts([len(gang.roles) for gang in own])
+    groups = [role for gang in gangs for role in gang.roles]
+    form_groups = starts([len(gang.roles) for gang in gangs])
     group_count, _, group_devices, group_serves = _members(groups)
     group_held = ints([held.start(role) if role.held else 0 for role in groups])
 
@@ -188,23 +202,26 @@ def compile_shapes(gangs: list[Gang], forms: list[Form], tree: Tree, nodes: Node
         return ints(np.diff(starts(group_count * per_task)[form_groups]))
 
     demand = amounts_table([role.amounts for role in needs], nodes.resources)
-    form_gpus = floats([gang.gpus for gang in own])
+    form_gpus = floats([gang.gpus for gang in gangs])
     form_demand = np.zeros((len(shape_form), demand.shape[1]))
     np.add.at(form_demand, np.repeat(np.arange(len(shape_form)), role_counts), (floats(demand).T * count).T[role_part])
     form_demand = form_demand[form_shapes[:-1]]
     form_demand[:, GPUS] = np.diff(starts((count * gpu)[role_part])[shape_roles])[form_shapes[:-1]] / WHOLE
     return Shapes(
+        gangs=gangs,
         form_gang=ints([form.gang for form in forms]),
         form_shapes=form_shapes,
-        form_within=ints([_level(gang.within) for gang in own]),
-        form_prefer=ints([_level(gang.prefer) for gang in own]),
+        form_within=ints([_level(gang.within) for gang in gangs]),
+        form_prefer=ints([_level(gang.prefer) for gang in gangs]),
         form_tasks=over_tasks(1),
         form_gpus=form_gpus,
         form_demand=form_demand,
         form_devices=over_tasks(group_devices),
         form_workers=over_tasks(group_devices > 0),
         form_servers=over_tasks(group_serves),
-        form_holds=np.array([gang.holds for gang in own], np.bool_),
+        form_holds=np.array([gang.holds for gang in gangs], np.bool_),
+        form_runs=np.array([gang.lent is not None for gang in gangs], np.bool_),
+        form_shed=ints([max(gang.lent.stop - gang.roles[-1].count, 0) if gang.lent else 0 for gang in gangs]),
         form_groups=form_groups,
         group_count=group_count,
         group_devices=group_devices,
@@ -231,6 +248,7 @@ def compile_shapes(gangs: list[Gang], forms: list[Form], tree: Tree, nodes: Node
         part_most=most,
         part_crowd=part_crowd,
         part_kept=part_kept,
+        part_pinned=part_pinned,
         part_eligible=part_eligible,
         eligible=eligibility.packed(),
     )
@@ -264,7 +282,8 @@ def _models_offered(gang: Gang, speed_varies: bool, models: list[int], names: li
     if len(models) < 2:
         return models or [ANY_MODEL]
     workers = [role for role in gang.roles if GPU in role.amounts]
-    may_mix = gang.mix_gpu_models or sum(role.count for role in workers) < 2
+    # Every size of an elastic job offers the same models.
+    may_mix = gang.mix_gpu_models or (sum(role.count for role in workers) < 2 and not (gang.counts and workers))
     if may_mix and not speed_varies:
         return [ANY_MODEL]
     usable = [m for m in models if all(not role.gpu_models or names[m] in role.gpu_models for role in workers)]

@@ -32,7 +32,10 @@ def compile_tiers(resolved: Resolved, starving: Ints, changeable: Changeable) ->
     turn[list(resolved.load.damaged)] = -1
     kept = changeable.job_evictable
     never_lost = changeable.job_movable & ~kept
-    example, tier = classes([~never_lost, ~priority, ~kept, turn])
+    # A job that is being resized always has its place, and its extra workers yield to every other.
+    resizing = np.zeros(len(priority), np.bool_)
+    resizing[list(resolved.load.resizing)] = True
+    example, tier = classes([resizing, ~never_lost, ~priority, ~kept, turn])
     tiers = [Tier(str(priority[job]), "kept" if kept[job] else "admitted") for job in example.tolist()]
     if np.any(changeable.job_movable) and resolved.request.options.move_price is None:
         tiers.append(Tier("", "moved"))

@@ -15,7 +15,8 @@ from placement.problem.shapes import Shapes
 def close_nodes(problem: Problem, closed: Bools, barred: Bools) -> Problem:
     """Every form gets a twin that may not use the `closed` nodes, and the `barred` jobs take the twins."""
     jobs, forms = problem.jobs, len(problem.shapes.form_gang)
-    jobs = replace(jobs, job_form=jobs.job_form + forms * barred, job_kind=classes([jobs.job_kind, barred])[1])
+    least, most = jobs.job_least + forms * barred, jobs.job_most + forms * barred
+    jobs = replace(jobs, job_form=least, job_least=least, job_most=most, job_kind=classes([jobs.job_kind, barred])[1])
     markers, budgets = problem.markers, problem.budgets
     twin_budgets = replace(
         budgets,
@@ -66,6 +67,7 @@ def _doubled(table: Shapes | Markers) -> dict[str, Any]:
 def _with_twins(shapes: Shapes, closed: Bools) -> Shapes:
     return replace(
         Shapes(**_doubled(shapes)),
+        gangs=shapes.gangs * 2,
         form_groups=starts(_twice(np.diff(shapes.form_groups))),
         form_shapes=starts(_twice(np.diff(shapes.form_shapes))),
         shape_roles=starts(_twice(np.diff(shapes.shape_roles))),

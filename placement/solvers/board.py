@@ -6,7 +6,7 @@ from placement.problem import Problem
 from placement.problem.arrays import Bools, Ints, starts
 from placement.problem.assignment import Assignment
 from placement.problem.nodes import Room
-from placement.solvers.kernel import filling, marking, numbering, surveying, vetting
+from placement.solvers.kernel import filling, growing, marking, numbering, surveying, vetting
 from placement.solvers.kernel.compiling import interpreted
 from placement.solvers.kernel.state import GOODPUT, MOVED, WAITED, create_state
 from placement.solvers.kernel.terms import objective_of, tidiness_of
@@ -44,6 +44,10 @@ class Board:
             return vetting.fill_and_vet(self.state, queue, self._thrifty, displacing)
         self.fill(queue)
         return True
+
+    def grow(self, jobs: Ints, towards: Assignment) -> None:
+        """Gives elastic jobs the extra workers that they have in `towards`, and more."""
+        growing.grow(self.state, jobs, towards.job_shape, towards.task_node, towards.task_device)
 
     def assignment(self) -> Assignment:
         state = self.state

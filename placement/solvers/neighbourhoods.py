@@ -24,6 +24,8 @@ _PATIENCE = 30
 
 def polish(run: Run, term: int, budget: Budget) -> None:
     """Improves one term until it stalls. Neighbourhoods grow while they are solved in full, and shrink when not."""
+    if len(run.problem.elastic):
+        return
     node_count, jobs = run.problem.tree.node_count, in_play(run, term)
     random = np.random.default_rng([run.options.seed % 2**64, term])
     size, idle = _FIRST_SIZE, 0

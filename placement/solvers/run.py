@@ -9,10 +9,11 @@ import numpy as np
 from placement.models.answer import OPTIMAL_GAP
 from placement.problem import Problem
 from placement.problem.arrays import Bools, Ints, ints
-from placement.problem.assignment import Assignment
+from placement.problem.assignment import NONE, Assignment
 from placement.problem.nodes import empty_room
 from placement.solvers.board import Board
 from placement.solvers.kernel.surveying import RULED_OUT
+from placement.solvers.peeling import peel
 from placement.solvers.prices import learn_prices
 from placement.solvers.prospects import Prospects
 from placement.solvers.scores import Worth, lowered, reaches
@@ -49,12 +50,16 @@ class Run:
         if problem.changes_running:
             self.best_prospects = Prospects(problem, self.prices, problem.start)
             self.board.load(problem.present)
-        if not self.board.complete(self.queue):
+        if len(problem.elastic):
+            self.complete(peel(self.board, self.queue) if problem.resolved.load.resizing else problem.start)
+        elif not self.board.complete(self.queue):
             self.board.load(problem.present)
             self.board.complete(self.queue, displacing=False)
         self.best, self.worth = self.board.assignment(), self.board.worth()
         self.record = self.worth.objective
-        self._remaining: Prospects | None = None
+        self._remaining: tuple[Assignment, Prospects] | None = None
+        if problem.shapes.form_shed.any() and not self.best.placed.all():
+            self.offer(problem.present_sizes)  # peeling lets a small job take room before a higher one has enough
 
     @cached_property
     def empty_prospects(self) -> Prospects:
@@ -64,10 +69,10 @@ class Run:
 
     @property
     def remaining_prospects(self) -> Prospects:
-        """The chances of the jobs that `best` leaves waiting, in the room that it leaves."""
-        if self._remaining is None or self._remaining.assignment is not self.best:
-            self._remaining = Prospects(self.problem, self.prices, self.best)
-        return self._remaining
+        """The chances of the jobs that `best` leaves waiting, in the room that it leaves or lends."""
+        if self._remaining is None or self._remaining[0] is not self.best:
+            self._remaining = self.best, Prospects(self.problem, self.prices, self.problem.lean(self.best))
+        return self._remaining[1]
 
     def hopeful(self) -> Ints:
         """The queue, less the jobs that could not start even alone."""
@@ -128,10 +133,9 @@ class Run:
         self.bounds[term] = min(self.bounds[term], bound)
 
     def offer(self, assignment: Assignment) -> bool:
-        """Starts whatever else still fits, and keeps the result if it is the best so far."""
+        """Starts whatever else fits, then adds extra workers, and keeps the result if it is the best so far."""
         self.board.set_prices(self.prices)
-        self.board.load(assignment)
-        if not self.board.complete(self.queue):
+        if not self.complete(assignment):
             return False
         worth = self.board.worth()
         if not self._improves(worth):
@@ -145,6 +149,19 @@ class Run:
         self.board.load(assignment)
         self.best, self.worth = replace(self.board.assignment(), job_for=assignment.job_for), self.board.worth()
         self.record = max(record, self.worth.objective)
+
+    def complete(self, assignment: Assignment) -> bool:
+        """Leaves on the board the assignment with whatever else can start, and its extra workers. False if unlawful."""
+        problem, board = self.problem, self.board
+        board.load(problem.lean(assignment))
+        lawful = board.complete(self.queue)
+        if len(problem.elastic):
+            present = problem.present_sizes
+            if np.array_equal(board.state.job_shape != NONE, present.placed):
+                board.load(present)  # nobody starts, so nobody gives anything back
+                board.fill(self.queue)
+            board.grow(problem.elastic, assignment)
+        return lawful
 
     def _improves(self, worth: Worth) -> bool:
         if admission := worth.compare(self.worth, self.objective_term):

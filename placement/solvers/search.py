@@ -160,13 +160,14 @@ class Search:
     def _cycle(self, board: Board, seed: int, stage: _Stage, moves: float, budget: Budget) -> Assignment:
         run, state = self._run, board.state
         shape = run.problem.start.job_shape.copy()
-        shape[stage.jobs] = run.best.job_shape[stage.jobs]
+        shape[stage.jobs] = (run.best if stage.kind > SENIORITY else run.problem.lean(run.best)).job_shape[stage.jobs]
         board.set_prices(run.prices)
         state.job_pull[:] = self._pull(stage)
         pricing = stage.kind in (GOODPUT_STAGE, TIDINESS)
         board.load(Assignment(shape, run.best.task_node, run.best.task_device), pricing=pricing)
         state.stage, state.tier, state.guidance = stage.kind, min(stage.term, run.seniority_term), stage.guidance
         state.shifting = 0.8 if stage.kind == GOODPUT_STAGE else 0.5
+        state.growing = state.elastic and stage.kind > SENIORITY
         state.objective_floor = run.objective_floor
         state.random_state[0] = seed
         state.form_home[:] = run.home_levels

@@ -19,7 +19,7 @@ def earliest_first(problem: Problem, assignment: Assignment) -> Assignment:
 
     result = assignment.copy()
     result.job_shape[takers], result.job_shape[givers] = assignment.job_shape[givers], NONE
-    tasks = problem.shapes.form_tasks[jobs.job_form[takers]]
+    tasks = np.diff(jobs.task_start)[takers]
     taking, giving = stretches(jobs.task_start[takers], tasks), stretches(jobs.task_start[givers], tasks)
     result.task_node[taking], result.task_device[taking] = assignment.task_node[giving], assignment.task_device[giving]
     if assignment.job_for is None:

@@ -14,6 +14,7 @@ from placement.models.checker.roster import AnyTask, Roster
 from placement.models.checker.topology import misplaced_ranks
 from placement.models.devices import device_count, take_lowest, take_named
 from placement.models.leaving import without
+from placement.models.resizing import stated_counts, with_counts
 from placement.models.resolved import GPU, WHOLE, Resolved, RoleNeeds
 from placement.problem import Problem
 from placement.problem.assignment import NONE, Assignment
@@ -39,6 +40,7 @@ def eligible_only(problem: Problem, assignment: Assignment) -> Assignment:
     task, part = shapes.tasks_of(
         assignment.job_shape, first, ~problem.jobs.job_fixed & ~shapes.shape_stays[assignment.job_shape]
     )
+    task, part = task[free := shapes.part_pinned[part] == NONE], part[free]
     node, job_shape = assignment.task_node[task], assignment.job_shape.copy()
     refused = task[shapes.eligible[shapes.part_eligible[part], node >> 3] >> (node & 7) & 1 == 0]
     job_shape[np.searchsorted(first, refused, side="right") - 1] = NONE
@@ -50,12 +52,17 @@ def _still_valid(problem: Problem, earlier: Proposal) -> Assignment:
     leaving = [job for job in leavers.evicted if changeable.job_evictable[job]]
     leaving += [job for job in leavers.moved if changeable.job_movable[job]]
     resolved = without(problem.resolved, {job: leavers.held[job] for job in leaving})
-    assignment = problem.present.copy()
+    resolved = with_counts(resolved, counts := stated_counts(resolved, earlier))
+    assignment = (problem.present if problem.changes_running else problem.present_sizes).copy()
     assignment.job_shape[leaving] = NONE
     position = problem.tree.position
     room = _Room(resolved)
     # As in the checker, tasks that name their devices get them first.
     for job, tasks in sorted(_lawful(resolved, earlier), key=lambda entry: not any(task.gpus for task in entry[1])):
+        form = problem.jobs.job_least.item(job)
+        form += resolved.gangs[resolved.gang_of[job]].counts.index(counts[job]) if job in counts else 0
+        if form > problem.jobs.job_most[job]:
+            continue
         roles = [role for role in resolved.gangs[resolved.gang_of[job]].roles for _ in range(role.count)]
         listed = [resolved.fleet.index[task.node] for task in tasks]
         if (devices := room.take(roles, listed, tasks)) is None:
@@ -65,7 +72,7 @@ def _still_valid(problem: Problem, earlier: Proposal) -> Assignment:
             assignment.task_node[task] = node
             assignment.task_device[task] = NONE if device == NONE else problem.nodes.device_start[node] + device
         models = {resolved.fleet.models[node] for role, node in zip(roles, listed, strict=True) if GPU in role.amounts}
-        assignment.job_shape[job] = _shape(problem, job, models)
+        assignment.job_shape[job] = _shape(problem, form, models)
     return assignment
 
 
@@ -81,9 +88,9 @@ def _lawful(resolved: Resolved, earlier: Proposal) -> Iterator[tuple[int, list[A
             yield job, tasks
 
 
-def _shape(problem: Problem, job: int, models: set[str]) -> int:
+def _shape(problem: Problem, form: int, models: set[str]) -> int:
     """The one held to the only model in use, if there is such a shape. Otherwise the first, which takes any model."""
-    offered = problem.shapes.of_form(problem.jobs.job_form.item(job))
+    offered = problem.shapes.of_form(form)
     offered = offered[int(problem.shapes.shape_stays[offered[0]]) :]
     held = (shape for shape in offered[1:] if models == {problem.nodes.models[problem.shapes.shape_model[shape]]})
     return next(held, offered[0])

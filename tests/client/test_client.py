@@ -84,7 +84,7 @@ def test_one_async_client_carries_many_calls_at_once(service_url):
         (with_job(weight=object), placement.InputError),
         ({**REQUEST, "options": {"time_limit_s": 1e300}}, placement.TooLargeError),
         (with_node(name="n[1-1000000000]"), placement.TooLargeError),
-        (with_role(max_count=4), placement.UnsupportedError),
+        (with_role(max_count=4, resources={"gpu": 0.5}), placement.UnsupportedError),
     ],
 )
 def test_bad_input_raises_what_it_raises_in_process(service_url, solve, bad, kind):

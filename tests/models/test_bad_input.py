@@ -39,6 +39,8 @@ WRONG = [
     (racks(options={"solver": "bestfit"}), "options.solver", "'best_fit'"),
     (with_role(count=0), f"{ROLE}.count", "at least 1"),
     (with_role(count=2, max_count=1), f"{ROLE}.max_count", "below"),
+    (with_role(count=2, sizes=[4, 1]), f"{ROLE}.sizes[1]", "from 2 to 4"),
+    (with_job(role(max_count=2), role(name="ps", sizes=[3])), "jobs[0].roles[1].sizes", "only one"),
     (with_role(gpu=1.5), f"{ROLE}.resources.gpu", "fraction below 1"),
     (with_role(gpu=True), f"{ROLE}.resources.gpu", "a number or text"),
     (with_role(resources={"gpu": 1, "cpu": -2}), f"{ROLE}.resources.cpu", "negative"),
@@ -94,7 +96,7 @@ TOO_LARGE = [
     (racks(options={"threads": 65}), "options.threads", "64"),
 ]
 UNSUPPORTED = [
-    (with_role(max_count=2), f"{ROLE}.max_count", "growing"),
+    (with_job(role(gpu=0.5, max_count=2)), f"{ROLE}.max_count", "fraction"),
     (with_job(arrival_s=5), "jobs[0].arrival_s", "schedules"),
     (racks(options={"objective": "makespan"}), "options.objective", "schedules"),
     (racks(options={"solver": "sjf_bco"}), "options.solver", "schedules"),

@@ -205,7 +205,7 @@ class _World:
             if (
                 self._obeys_job_rules(gang, by_role)
                 and all(self._holds(node, {index: nodes}) for node in set(nodes))
-                and self._gets_on(index, nodes, self._load.nodes | self._load.damaged)
+                and self._gets_on(index, nodes, self._load.hosts)
                 and not self._share(self._jobs[index].exclusive, self._new(index, nodes), self._strangers)
             ):
                 yield nodes
@@ -221,7 +221,7 @@ class _World:
             if number == index:
                 continue
             other = self._jobs[number]
-            theirs = self._new(number, hosts) if LOST not in hosts else [node for node in hosts if node != LOST]
+            theirs = [node for node in hosts if node != LOST]
             apart = job.apart.level if job.apart and job.apart == other.apart else None
             if any(self._share(level, nodes, theirs) for level in (job.exclusive, other.exclusive, apart)):
                 return False
@@ -281,7 +281,7 @@ class _World:
         return gang.mix_gpu_models or (len(new) <= 1 and new <= (kept or new))
 
     def _within_limits(self, placement: Placement) -> bool:
-        running = self._load.nodes | self._load.damaged
+        running = self._load.hosts
         return all(
             self._held(queue, key, running | placement) <= max(most, self._held(queue, key, running))
             for queue, share in enumerate(self.resolved.queues.shares)

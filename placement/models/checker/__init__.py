@@ -20,6 +20,7 @@ from placement.models.checker.reservation import broken_reservation, closed_node
 from placement.models.checker.room import Room
 from placement.models.checker.roster import Roster
 from placement.models.checker.scoring import score_of
+from placement.models.checker.sizes import JUDGED_LEAN, Sizes
 from placement.models.checker.topology import misplaced_ranks
 from placement.models.checker.traffic import step_times
 from placement.models.checker.turnover import Turnover
@@ -27,6 +28,7 @@ from placement.models.decoding import Source, read
 from placement.models.leaving import without
 from placement.models.limits import MAX_VIOLATIONS
 from placement.models.request import Request
+from placement.models.resizing import elastic_jobs
 from placement.models.resolved import Resolved
 from placement.models.resolving import resolve
 from placement.models.vacated import counted_in_nodes, show_placeholders, wrongly_vacated
@@ -43,9 +45,18 @@ def check(resolved: Resolved, answer: Answer | Proposal) -> Verdict:
     wrong = list(islice(wrongly_vacated(resolved, answer), MAX_VIOLATIONS))
     if vacating:
         answer = show_placeholders(resolved, vacating, replace(answer, vacated=[]) if wrong else answer)
-    verdict = _check(resolved, answer, devices_required)
+    verdict = (_check_sizes if elastic_jobs(resolved) else _check)(resolved, answer, devices_required)
     score = counted_in_nodes(vacating, verdict.score) if vacating else verdict.score
     return Verdict(verdict.valid and not wrong, wrong or verdict.violations, score, verdict.step_s)
+
+
+def _check_sizes(resolved: Resolved, answer: Answer | Proposal, devices_required: bool) -> Verdict:
+    sizes = Sizes(resolved, answer)
+    verdict = _check(*sizes.as_stated(), devices_required)
+    violations = [each for each in verdict.violations if each.rule not in JUDGED_LEAN] or list(sizes.violations())
+    if not violations and (answer.unplaced != [] or answer.reserved):
+        violations = [each for each in _check(*sizes.lean(), devices_required).violations if each.rule in JUDGED_LEAN]
+    return replace(verdict, valid=not violations, violations=violations)
 
 
 def _check(resolved: Resolved, answer: Answer | Proposal, devices_required: bool) -> Verdict:

@@ -36,7 +36,7 @@ class Neighbourhood:
                 self._enter(self._everyone[level], level, _STRANGER, nodes_with_strangers(resolved.fleet))
         for task in where(~layout.is_held):
             self._started.setdefault(layout.jobs[layout.job_of_task[task]], []).append(layout.node_of_task.item(task))
-        for nodes_of in (resolved.load.nodes, resolved.load.damaged, self._started):
+        for nodes_of in (resolved.load.hosts, self._started):
             self._enter_jobs(resolved, nodes_of)
         self._shared = set(shared_groups(resolved.gangs, resolved.gang_of))
 

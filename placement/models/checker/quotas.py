@@ -19,7 +19,7 @@ def exceeded_limits(layout: Layout) -> Iterator[Violation]:
         return
     nodes, ends = layout.node_of_task.tolist(), np.bincount(layout.job_of_task).cumsum().tolist()
     started = zip(layout.jobs[: layout.new_jobs], [0, *ends], ends, strict=False)
-    running = resolved.load.nodes | resolved.load.damaged
+    running = resolved.load.hosts
     before = limited_usage(resolved, running.items())
     after = limited_usage(resolved, (running | {job: nodes[first:end] for job, first, end in started}).items())
     for (queue, key), taken in after.items():

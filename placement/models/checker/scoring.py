@@ -26,9 +26,9 @@ def score_of(layout: Layout, step_s: dict[int, float], leavers: Leavers) -> Scor
         goodputs[index] = job.weight * resolved.gangs[gang].gpus * ratio
 
     waited = cost = fairness = None
-    if any(job.waited_s for index, job in enumerate(jobs) if index not in running and index not in leavers.held):
-        fresh = [index for index in started if index not in leavers.held]
-        waited = sum([sizes[gang_of[index]] * jobs[index].waited_s for index in fresh], 0.0)
+    ran = {*running, *leavers.held, *resolved.load.resizing}
+    if any(job.waited_s for index, job in enumerate(jobs) if index not in ran):
+        waited = sum([sizes[gang_of[index]] * jobs[index].waited_s for index in started if index not in ran], 0.0)
     if resolved.request.options.objective == "cost":
         hosting = set(chain(layout.node_of_task.tolist(), *running.values(), *resolved.load.damaged.values())) - {LOST}
         cost = sum([resolved.fleet.entries[node].cost_per_hour for node in hosting], 0.0)

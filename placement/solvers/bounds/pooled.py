@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from placement.problem import Problem
-from placement.problem.arrays import Floats, Ints, floats
+from placement.problem.arrays import Floats, Ints, floats, stretches
 from placement.problem.jobs import PARAMETER_SERVER, RING
 from placement.problem.nodes import GPUS, free_by_node
 from placement.solvers.bounds.budgeted import Budgeted
@@ -83,7 +83,14 @@ def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
             problem.curves.value(hopeful, ideal_goodput(problem, hopeful)) if ceilings is None else ceilings[hopeful]
         )
         # A job that starts can only slow those that run.
-        run.prove(run.objective_term, run.start_worth.objective + most_of(ideal))
+        most = most_of(ideal)
+        if len(problem.elastic):
+            gains, gpus = _growth(problem, hopeful, ideal)
+            most = min(
+                most + float(most_value(gains, gpus, max(pool[GPUS] - taken[GPUS, binding], 0))),
+                float(most_value(np.append(ideal, gains), np.append(needs[:, GPUS], gpus), pool[GPUS])),
+            )
+        run.prove(run.objective_term, run.start_worth.objective + most)
 
 
 def _binding_tiers(run: Run, hoped: Floats) -> int:
@@ -107,12 +114,23 @@ def _prove_budgeted(run: Run, hopeful: Ints, short: Ints, hoped: Floats) -> None
         committed = end
 
 
-def ideal_goodput(problem: Problem, waiting: Ints) -> Floats:
-    """Each job on its fastest model, with no uplink in its way."""
+def _growth(problem: Problem, hopeful: Ints, ideal: Floats) -> tuple[Floats, Floats]:
+    """The value that each step to a larger size could add, and its GPUs. Steps may be taken in any order."""
+    jobs, gpus = problem.jobs, problem.shapes.form_gpus
+    steps = (jobs.job_most - jobs.job_least)[hopeful]
+    job, form = np.repeat(hopeful, steps), stretches(jobs.job_least[hopeful] + 1, steps)
+    value = problem.curves.value(job, ideal_goodput(problem, job, form))
+    before = np.where(form == jobs.job_least[job] + 1, np.repeat(ideal, steps), np.roll(value, 1))
+    return np.maximum(value - before, 0), gpus[form] - gpus[form - 1]
+
+
+def ideal_goodput(problem: Problem, waiting: Ints, form: Ints | None = None) -> Floats:
+    """Each job on its fastest model, with no uplink in its way; at its least size unless `form` says otherwise."""
     jobs = problem.jobs
-    goodput = jobs.job_worth[waiting]
+    form = jobs.job_form[waiting] if form is None else form
+    goodput = jobs.job_weight[waiting] * problem.shapes.form_gpus[form]
     trains = jobs.job_profile[waiting] >= 0
-    profile, devices = jobs.job_profile[waiting[trains]], problem.shapes.form_devices[jobs.job_form[waiting[trains]]]
+    profile, devices = jobs.profile_at(waiting, form)[trains], problem.shapes.form_devices[form[trains]]
     pattern = jobs.profile_pattern[profile]
     sends = np.where(pattern == PARAMETER_SERVER, 2, (1 + (pattern == RING)) * (devices - 1) / devices)
     inside_s = sends * jobs.profile_bytes[profile] * problem.tree.gpu_s_per_byte

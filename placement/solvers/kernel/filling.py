@@ -8,6 +8,7 @@ from placement.solvers.kernel.compiling import entry, kernel, leaf
 from placement.solvers.kernel.packing import node_changed
 from placement.solvers.kernel.placing import account, lift, place, place_shape, put
 from placement.solvers.kernel.pricing import attach, detach, reprice
+from placement.solvers.kernel.sizes import resize
 from placement.solvers.kernel.state import State
 
 
@@ -39,6 +40,7 @@ def load(s: State, shape: Ints, node: Ints, device: Ints, pricing: bool) -> None
         if s.job_shape[job] != NONE and not s.job_fixed[job]:
             lift(s, job)
         s.job_goodput[job] = 0.0
+        resize(s, job, s.job_least[job])
     for index in range(len(s.totals)):
         s.totals[index] = 0.0
     for tier in range(len(s.admitted)):
@@ -63,7 +65,8 @@ def load(s: State, shape: Ints, node: Ints, device: Ints, pricing: bool) -> None
         elif shape[job] != NONE:
             for task in range(s.task_start[job], s.task_start[job + 1]):
                 s.task_node[task], s.task_device[task] = node[task], device[task]
-            put(s, job, shape[job])
+            if not put(s, job, shape[job]):
+                resize(s, job, s.job_least[job])
         if pricing and s.job_shape[job] != NONE:
             attach(s, job)
     reprice(s)

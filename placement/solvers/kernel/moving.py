@@ -8,6 +8,7 @@ from placement.solvers.kernel.displacing import displace
 from placement.solvers.kernel.homes import add_leavers, is_changeable, is_home, list_newcomers, move_is_lawful
 from placement.solvers.kernel.placing import go_home, ideal_value, lift, place, put
 from placement.solvers.kernel.pricing import attach, detach, reprice, value_of
+from placement.solvers.kernel.resizing import grow_some, place_largest, shrink_some
 from placement.solvers.kernel.ruining import begin_move, force_in, free_budgets, ruin_around, touch
 from placement.solvers.kernel.shifting import shift_task
 from placement.solvers.kernel.state import State
@@ -117,7 +118,7 @@ def _recreate(s: State) -> bool:
     while index < s.touched_count:  # victims join the list
         job = s.touched[index]
         index += 1
-        if s.job_shape[job] != NONE or place(s, job):
+        if s.job_shape[job] != NONE or place(s, job) or place_largest(s, job, s.job_least[job], s.job_form[job] - 1):
             continue
         may_displace = s.changing and not is_changeable(s, job) and (s.before_shape[job] != NONE or chance(s, 0.3))
         if may_displace and displace(s, job, 1 + random_below(s, MOVING | EVICTING) if s.any_movable else EVICTING):
@@ -171,7 +172,9 @@ def make_move(s: State) -> bool:
     if s.changing:
         _touch_leavers(s)
     _order_touched(s)
-    return _recreate(s)
+    if s.growing:
+        shrink_some(s)
+    return _recreate(s) and (not s.growing or grow_some(s))
 
 
 @kernel

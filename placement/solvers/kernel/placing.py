@@ -8,11 +8,12 @@ from placement.solvers.kernel.budgets import affords, spend
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.counting import cached, choose_children, even_out, recount
 from placement.solvers.kernel.devices import best_device, release, settle_device, take
-from placement.solvers.kernel.holding import arrange
+from placement.solvers.kernel.holding import arrange, pinned_roles, write_held
 from placement.solvers.kernel.homes import head_home, mark_held
 from placement.solvers.kernel.marking import is_barred, mark
 from placement.solvers.kernel.packing import node_changed
 from placement.solvers.kernel.pricing import inside_s, value_of
+from placement.solvers.kernel.sizes import resize
 from placement.solvers.kernel.state import LATENESS, MOVED, PULL, WAITED, State
 
 _TRIES_FOR_LOCALITY = 6
@@ -74,6 +75,7 @@ def _note_start(s: State, job: int, shape: int) -> None:
 @kernel
 def put(s: State, job: int, shape: int) -> bool:
     """Starts a job on the nodes and devices that its tasks already name, if they have room."""
+    resize(s, job, s.shape_form[shape])
     if not affords(s, shape):
         return False
     if s.form_holds[s.shape_form[shape]]:
@@ -141,7 +143,8 @@ def descend(s: State, job: int, role: int, spot: int) -> None:
 @kernel
 def _place_roles(s: State, job: int, shape: int, domain: int) -> bool:
     """Places the roles inside a domain one after another, each as near to its held ranks, or the first, as it fits."""
-    first, roles = s.shape_roles[shape], s.shape_roles[shape + 1] - s.shape_roles[shape]
+    first = s.shape_roles[shape] + pinned_roles(s, shape)
+    roles = s.shape_roles[shape + 1] - first
     shift = random_below(s, roles) if s.scatter else 0
     for lead in range(shift, shift + min(roles, _ROLE_ORDERS)):
         placed = 0
@@ -164,7 +167,20 @@ def _place_roles(s: State, job: int, shape: int, domain: int) -> bool:
             return True
         for index in range(placed):
             release_role(s, job, first + (lead + index) % roles)
-    return False
+    return bool(roles == 0)
+
+
+@kernel
+def _place_beside_held(s: State, job: int, shape: int) -> bool:
+    """Held ranks have settled the `within` domain. The runs are taken again once their ranks are in order."""
+    first, pinned = s.shape_roles[shape], pinned_roles(s, shape)
+    write_held(s, job, shape)
+    if pinned and not _take_role(s, job, first):
+        return False
+    found = _place_roles(s, job, shape, s.root)
+    for role in range(first, s.shape_roles[shape + 1] if found else first + pinned):
+        release_role(s, job, role)
+    return found and put(s, job, shape)
 
 
 @kernel
@@ -206,19 +222,14 @@ def place_shape(s: State, job: int, shape: int) -> bool:
         return False
     if s.shape_stays[shape]:
         return put(s, job, shape)
+    if s.form_holds[s.shape_form[shape]]:
+        return _place_beside_held(s, job, shape)
     role = s.shape_roles[shape]
     part = s.role_part[role]
     recount(s, part, s.root)
     spot = cached(s, part, s.root).spot
     if spot == NONE:
         return False
-    if s.form_holds[s.shape_form[shape]]:
-        # Held ranks have settled the `within` domain. The runs are taken again once their ranks are in order.
-        if not _place_roles(s, job, shape, s.root):
-            return False
-        for placed in range(role, s.shape_roles[shape + 1]):
-            release_role(s, job, placed)
-        return put(s, job, shape)
     if s.shape_roles[shape + 1] == role + 1:
         descend(s, job, role, spot)
     else:
@@ -252,8 +263,11 @@ def place(s: State, job: int) -> bool:
     """Starts a job in its best shape that has a place: by value less the model's price, then by how well it fits."""
     form = s.job_form[job]
     first, end = s.form_shapes[form], s.form_shapes[form + 1]
-    if end == first + 1:
-        return place_shape(s, job, first)
+    if end == first + 1 or s.form_runs[form]:
+        for shape in range(first, end):
+            if place_shape(s, job, shape):
+                return True
+        return False
     found = 0
     if s.shape_stays[first]:
         if not s.wandering and go_home(s, job):

@@ -11,6 +11,8 @@ from placement.solvers.kernel.traffic import bytes_sent, collect, tally, unevenn
 ALWAYS_BUSY = 1 << 40
 """Busy shares are integers, so that taking a flow off a link undoes putting it on exactly."""
 _PREFERRED_PULL = 100.0
+_SHED_PULL = 1000.0
+"""No tidier placement is worth stopping a running task for."""
 
 
 @leaf
@@ -71,7 +73,7 @@ def attach(s: State, job: int) -> None:
     if profile >= 0:
         s.job_compute_s[job] = s.profile_compute_s[profile] / _slowest_speed(s, job)
         s.job_inside_s[job] = inside_s(s, job)
-    spread = 0.0
+    spread = _SHED_PULL * s.form_shed[form]
     for level in range(1, s.node_level + 1):
         if s.form_tasks[form] == 1:
             s.job_spans[job, level] = 1

@@ -7,6 +7,7 @@ from placement.solvers.kernel.budgets import affords, stands_in_way
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.devices import is_eligible
 from placement.solvers.kernel.placing import lift, place
+from placement.solvers.kernel.sizes import resize
 from placement.solvers.kernel.state import State
 
 _LARGEST_PATCH = 48
@@ -108,6 +109,8 @@ def touch(s: State, job: int) -> None:
     s.job_move[job], s.before_shape[job] = s.move, s.job_shape[job]
     s.touched[s.touched_count] = job
     s.touched_count += 1
+    if s.job_shape[job] == NONE:
+        resize(s, job, s.job_least[job])
     form = s.job_form[job]
     if s.form_workers[form] < s.form_tasks[form] and not s.gpuless:
         s.gpuless = True
@@ -153,7 +156,9 @@ def _draw_shape(s: State, job: int) -> int:
 
 @leaf
 def _first_part(s: State, job: int) -> int:
-    """The hardest part of one of a job's shapes, drawn at random."""
+    """The hardest part of one of a job's shapes, drawn at random; or the one that a running job grows by."""
+    if s.form_runs[s.job_form[job]]:
+        return int(s.role_part[s.shape_roles[s.form_shapes[s.job_most[job] + 1]] - 1])
     return int(s.role_part[s.shape_roles[_draw_shape(s, job)]])
 
 
@@ -213,7 +218,7 @@ def _open_origins(s: State, wide: bool) -> None:
     for index in range(s.touched_count):
         job = s.touched[index]
         if s.before_shape[job] != NONE:
-            for task in range(s.task_start[job], s.task_start[job + 1]):
+            for task in range(s.task_start[job], s.task_start[job] + s.form_tasks[s.shape_form[s.before_shape[job]]]):
                 if s.node_move[s.before_node[task]] != s.move:
                     open_patch(s, s.before_node[task], wide)
 

@@ -26,7 +26,7 @@ def _role_of(s: State, job: int, task: int) -> int:
 def _may_shift(s: State, job: int, role: int, task: int, target: int) -> bool:
     """Whether the job's own rules let a task go to `target`."""
     part, source = s.role_part[role], s.task_node[task]
-    if s.shape_stays[s.job_shape[job]] or not is_eligible(s, part, target):
+    if s.shape_stays[s.job_shape[job]] or s.part_pinned[part] != NONE or not is_eligible(s, part, target):
         return False
     first = s.task_start[job] + s.role_offset[role]
     for level in range(1, s.node_level + 1):

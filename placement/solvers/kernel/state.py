@@ -146,6 +146,11 @@ class Search:
     """The share of moves that shift one task."""
     paying: bool
     """Whether the objective is cost."""
+    elastic: bool
+    growing: bool
+    """Whether any job has several sizes, and whether moves change them."""
+    job_promise: Floats
+    """The value per GPU that its next size was last seen to add."""
     tolerance: float
     objective_floor: float
     queue: Ints
@@ -218,7 +223,8 @@ def create_state(problem: Problem, room: Room, prices: Prices) -> State:
         values.update((name, value) for name, value in vars(source).items() if not isinstance(value, list))
     for changing in (room, prices, problem.start, problem.budgets):
         values.update((name, array.copy()) for name, array in vars(changing).items() if array is not None)
-    values["crowd"] = problem.shapes.crowd.copy()
+    for name in ("crowd", "job_form", "job_worth", "job_profile"):
+        values[name] = np.copy(cast(NDArray[Any], values[name]))
     values.update(_ledger(problem), **_links(problem), **_view(problem, grouping), **_search(problem))
     values.update(displacement(problem))
     marks = values["marks"] = np.zeros((problem.markers.cell_count, COMPANION + 1), np.int32)
@@ -308,6 +314,9 @@ def _search(problem: Problem) -> dict[str, object]:
         ),
         **dict.fromkeys(("guidance", "shifting", "objective_floor", "best_merit"), 0.0),
         "gpuless": False,
+        "elastic": len(problem.elastic) > 0,
+        "growing": False,
+        "job_promise": np.zeros(count),
         "paying": problem.minimises_cost,
         "tolerance": float(problem.resolved.request.options.tolerance),
         **_each("queue queue_place job_move touched before_shape best_shape strayed", count, np.int64),

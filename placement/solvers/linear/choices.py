@@ -1,5 +1,6 @@
 """The variables that say where jobs run: a shape and a domain for each job, and a count for each role and node."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -46,9 +47,10 @@ class Choice:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A job that might run afterwards. The choice to stay, if it has one, comes first."""
+    """A job that might run afterwards, at one size. The choice to stay, if it has one, comes first."""
 
     job: int
+    form: int
     started: int
     choices: list[Choice]
 
@@ -65,6 +67,9 @@ class Candidate:
         """Those that place it anew, and so must obey its rules."""
         return [counts for choice in self.choices if not choice.stays for counts in choice.roles]
 
+    def unheld_counts(self, problem: Problem) -> list[Counts]:
+        return [counts for counts in self.new_counts if problem.shapes.part_pinned[counts.part] == NONE]
+
 
 _Site = tuple[int, list[tuple[Ints, Ints]]]
 """A shape in one domain: for each role, the nodes that it may use there and the most units on each."""
@@ -73,25 +78,25 @@ _Site = tuple[int, list[tuple[Ints, Ints]]]
 def add_candidates(program: Program, scope: Scope, allowance: Allowance) -> list[Candidate]:
     """The scope's jobs, less those with a role that fits nowhere. The size is claimed before anything is built."""
     problem = scope.problem
-    forms, alike = np.unique(problem.jobs.job_form[scope.jobs], return_counts=True)
+    sizes = [(job, form) for job in scope.jobs.tolist() for form in scope.forms(job)]
     sites = {
         form: [site for shape in scope.shapes(form) for site in _sites(scope, shape, jobs, allowance)]
-        for form, jobs in zip(forms.tolist(), alike.tolist(), strict=True)
+        for form, jobs in Counter(form for _, form in sizes).items()
     }
     candidates = []
-    for job in scope.jobs.tolist():
+    for job, form in sizes:
         allowance.claim(0)
         choices = _add_stay(program, problem, job, allowance)
-        choices += [_add_choice(program, problem, job, site) for site in sites[problem.jobs.job_form.item(job)]]
+        choices += [_add_choice(program, problem, job, site) for site in sites[form]]
         if choices:
-            candidates.append(Candidate(job, program.variable(f"start_j{job}"), choices))
+            candidates.append(Candidate(job, form, program.variable(f"start_j{job}"), choices))
     return candidates
 
 
 def _sites(scope: Scope, shape: int, jobs: int, allowance: Allowance) -> list[_Site]:
     shapes, tree = scope.problem.shapes, scope.problem.tree
     form, parts = shapes.shape_form[shape], shapes.role_part[shapes.roles(shape)].tolist()
-    domain = tree.domain_of[scope.nodes, shapes.form_within[form] if shapes.form_tasks[form] > 1 else 0]
+    domain = tree.domain_of[scope.nodes, shapes.form_within[form] if shapes.form_tasks[form] > 1 and parts else 0]
     edges = np.append(np.flatnonzero(np.diff(domain, prepend=NONE)), len(domain))
     holds = np.ones(len(edges) - 1, np.bool_)
     for part in parts:
@@ -142,7 +147,8 @@ def _add_choice(program: Program, problem: Problem, job: int, site: _Site) -> Ch
 
 def describe(problem: Problem, candidate: Candidate, assignment: Assignment) -> dict[int, int]:
     """The values of a job's variables in an assignment."""
-    placed = int(assignment.job_shape[candidate.job] != NONE)
+    shape = assignment.job_shape[candidate.job]
+    placed = int(shape != NONE and problem.shapes.shape_form[shape] == candidate.form)
     values = {candidate.started: placed}
     for choice in candidate.choices:
         found: dict[int, int] = {}

@@ -41,6 +41,7 @@ class Formulation:
                 rules.max_per_beside_held(program, problem, choice)
         rules.budgets(program, scope, self.candidates)
         neighbours(program, problem, self.candidates, allowance)
+        rules.one_size(program, self.candidates)
         rules.equal_jobs_in_order(program, problem, self.candidates)
         self._devices = SharedDevices(program, scope, self.candidates, allowance)
         self._paid = rules.paid_nodes(program, scope, self.candidates, allowance) if paying else {}

@@ -51,19 +51,17 @@ class Staircase:
         self.offset = scope.board.worth().objective
         self.least_worth = math.inf
         """No job that has goodput is valued at less."""
-        self._ladders: dict[int, list[float]] = {}
+        self._ladders: dict[tuple[int, int], list[float]] = {}
 
         jobs, senders = scope.problem.jobs, []
         for candidate in candidates:
             if jobs.job_profile[candidate.job] < 0:
-                self.terms[candidate.started] = float(
-                    scope.problem.curves.value(candidate.job, jobs.job_worth[candidate.job])
-                )
+                self.terms[candidate.started] = self._worth(candidate.job, candidate.form, 1.0)
                 self.least_worth = min(self.least_worth, self.terms[candidate.started] or math.inf)
                 continue
             senders.append(sender := add_sender(program, scope, candidate, allowance))
             for speed, compute_s in sender.compute_s.items():
-                self.terms[speed] = self._value(sender.job, compute_s + sender.least_delay_s)
+                self.terms[speed] = self._value(sender, compute_s + sender.least_delay_s)
         self._links = add_links(program, scope.problem, senders, resolution, allowance)
         self._loads = {number: self._likely_loads(link) for number, link in self._links.items()}
         # Rounding hides this share of a delay from the rows, so a rung that must be reached lies that much lower.
@@ -78,17 +76,22 @@ class Staircase:
         state = board.state
         return [
             job
-            for job, ladder in self._ladders.items()
-            if state.job_shape[job] >= 0 and not self._touches(ladder, state.job_delay_s.item(job))
+            for (job, form), ladder in self._ladders.items()
+            if state.job_shape[job] >= 0
+            and state.job_form[job] == form
+            and not self._touches(ladder, state.job_delay_s.item(job))
         ]
 
     def _touches(self, ladder: list[float], delay_s: float) -> bool:
         below = ladder[max(bisect_right(ladder, delay_s * (1 + _FLOAT_NOISE)) - 1, 0)]
         return below >= delay_s * (1 - 2 * self._margin)
 
-    def _value(self, job: int, step_s: float) -> float:
+    def _value(self, sender: Sender, step_s: float) -> float:
         jobs = self._problem.jobs
-        goodput = jobs.job_worth[job] * jobs.profile_compute_s[jobs.job_profile[job]] / step_s
+        return self._worth(sender.job, sender.form, jobs.profile_compute_s.item(jobs.job_profile[sender.job]) / step_s)
+
+    def _worth(self, job: int, form: int, ratio: float) -> float:
+        goodput = self._problem.jobs.job_weight[job] * self._problem.shapes.form_gpus[form] * ratio
         return float(self._problem.curves.value(job, goodput))
 
     def _delay_s(self, flow: Flow, alone_s: float, load: float = 0) -> float:
@@ -119,15 +122,15 @@ class Staircase:
             ladder += _thinned(above, min(sender.compute_s.values()), _RUNGS_OF_EACH_SORT)
         ladder = sorted(set(ladder))
         missed = {delay_s * (1 - self._margin) for delay_s in seen if not self._touches(ladder, delay_s)}
-        self._ladders[sender.job] = sorted({*ladder, *missed})
-        return self._ladders[sender.job]
+        ladder = self._ladders[sender.job, sender.form] = sorted({*ladder, *missed})
+        return ladder
 
     def _climb(self, sender: Sender, ladder: list[float]) -> None:
         """Each rung costs the goodput between it and the one below, at the job's speed."""
         self._allowance.claim(4 * len(ladder) * len(sender.compute_s))
         reached: list[list[int]] = [[] for _ in ladder]
         for below, compute_s in sender.compute_s.items():
-            values = [self._value(sender.job, compute_s + delay_s) for delay_s in ladder]
+            values = [self._value(sender, compute_s + delay_s) for delay_s in ladder]
             self.least_worth = min(self.least_worth, values[-1])
             for rung, (higher, lower) in enumerate(pairwise(values), start=1):
                 variable = self._program.variable(f"delayed_j{sender.job}")

@@ -51,7 +51,9 @@ def formulate(
     run.board.load(fixed, pricing=pricing)
     # Equal jobs start in this order, so the best answer's must come first.
     jobs = jobs[np.argsort(run.best.job_shape[jobs] == NONE, kind="stable")]
-    formulation = Formulation(Scope(run.board, jobs, nodes), allowance, paying=on_objective and problem.minimises_cost)
+    formulation = Formulation(
+        Scope(run.board, jobs, nodes, growing=on_objective), allowance, paying=on_objective and problem.minimises_cost
+    )
     formulation.hold(run.worth.terms[:term])
     if on_objective:
         formulation.maximise_objective(seen, resolution)
@@ -71,7 +73,9 @@ def solve_and_offer(
         # A known bound lets the solver stop as soon as it gets there.
         least, most = lowered(run.value(term)), -lowered(-float(run.bounds[term]))
         program.row("known_range", program.objective, lower=least - program.offset, upper=most - program.offset)
-    outcome = solver.solve(program, formulation.hint(run.best), budget)
+    outcome = solver.solve(
+        program, formulation.hint(run.best if term == run.objective_term else run.problem.lean(run.best)), budget
+    )
     assignment = None if outcome.values is None else formulation.assignment(outcome.values)
     if assignment is None:
         return outcome, False

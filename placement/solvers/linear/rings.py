@@ -21,7 +21,7 @@ def count_runs(
     """Splits the state in which the ring crosses the link, the first of `sent`, by its number of runs."""
     shapes, (crosses, once) = problem.shapes, next(iter(sent.items()))
     first, entries = problem.jobs.task_start.item(candidate.job), []
-    for group in shapes.groups(problem.jobs.job_form.item(candidate.job)):
+    for group in shapes.groups(candidate.form):
         allowance.claim(shapes.group_count.item(group) + 40 * len(candidate.counts))
         if (shapes.held(group) != NONE).any():
             entries.append(_entries(program, _circle(program, problem, candidate, group, first, link)))

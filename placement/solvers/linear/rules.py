@@ -128,9 +128,23 @@ def paid_nodes(program: Program, scope: Scope, candidates: list[Candidate], allo
 
 def equal_jobs_in_order(program: Program, problem: Problem, candidates: list[Candidate]) -> None:
     """Of jobs that differ only in name, the earlier starts first. It loses no score, and spares the solver a proof."""
-    previous: dict[int, int] = {}
-    for candidate in candidates:
-        kind = problem.jobs.job_kind.item(candidate.job)
+    previous: dict[int, dict[int, int]] = {}
+    for job, started in _starts(candidates).items():
+        kind = problem.jobs.job_kind.item(job)
         if kind in previous:
-            program.row("equal_jobs_in_order", {previous[kind]: 1, candidate.started: -1}, lower=0)
-        previous[kind] = candidate.started
+            program.row("equal_jobs_in_order", previous[kind] | dict.fromkeys(started, -1), lower=0)
+        previous[kind] = started
+
+
+def one_size(program: Program, candidates: list[Candidate]) -> None:
+    for job, started in _starts(candidates).items():
+        if len(started) > 1:
+            program.row(f"one_size_j{job}", started, upper=1)
+
+
+def _starts(candidates: list[Candidate]) -> dict[int, dict[int, int]]:
+    """By job: the sum that is 1 if it starts."""
+    starts: dict[int, dict[int, int]] = defaultdict(dict)
+    for candidate in candidates:
+        starts[candidate.job][candidate.started] = 1
+    return starts

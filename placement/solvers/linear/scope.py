@@ -37,11 +37,17 @@ class Allowance:
 class Scope:
     """Some jobs, to be placed on some nodes. Every job that the board holds stays where it is."""
 
-    def __init__(self, board: Board, jobs: Ints, nodes: Ints) -> None:
+    def __init__(self, board: Board, jobs: Ints, nodes: Ints, *, growing: bool = False) -> None:
         """`jobs` are waiting on the board, and `nodes` ascend. The board must not change until a program is built."""
         self.board, self.jobs, self.nodes = board, jobs, nodes
         self.problem: Problem = board.problem
+        self._growing = growing
         self._units: dict[int, Ints] = {}
+
+    def forms(self, job: int) -> range:
+        """Its sizes. Unless the scope is `growing` there is only the least, which fits wherever another does."""
+        jobs = self.problem.jobs
+        return range(jobs.job_least[job], (jobs.job_most if self._growing else jobs.job_least)[job] + 1)
 
     def shapes(self, form: int) -> range:
         """Those of a form that place it anew, and that no other covers."""
@@ -68,7 +74,11 @@ class Scope:
         if (row := shapes.part_crowd[part]) != NONE:
             left = shapes.part_most[part] - shapes.crowd[row, tree.domain_of[self.nodes]]
             tasks = np.minimum(tasks, left.min(axis=1).clip(0))
-        tasks *= shapes.allowed(shapes.part_eligible[part], tree.node_count)[self.nodes]
+        if (first := shapes.part_pinned[part]) == NONE:
+            tasks *= shapes.allowed(shapes.part_eligible[part], tree.node_count)[self.nodes]
+        else:
+            hosts = shapes.held_node[first:][: shapes.part_count[part]]
+            tasks = np.minimum(tasks, np.bincount(hosts, minlength=tree.node_count)[self.nodes])
         if self.problem.markers.marking:
             tasks *= self.board.bars(part)[self.nodes] == NONE
         units: Ints = tasks // shapes.part_unit[part, tree.node_level]

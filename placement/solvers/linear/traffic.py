@@ -40,6 +40,7 @@ class Sender:
     """A job with `training` whose speed the program decides."""
 
     job: int
+    form: int
     least_delay_s: float
     compute_s: dict[int, float]
     """By the variable of each speed that it may have. One is set if the job runs."""
@@ -60,8 +61,8 @@ class Link:
 
 def add_sender(program: Program, scope: Scope, candidate: Candidate, allowance: Allowance) -> Sender:
     problem, job = scope.problem, candidate.job
-    shapes, form = problem.shapes, problem.jobs.job_form[job]
-    profile = problem.resolved.profiles[problem.jobs.job_profile[job]]
+    shapes, form = problem.shapes, candidate.form
+    profile = problem.resolved.profiles[problem.resolved.profile_of[job]]
     whole = shapes.form_devices.item(form), shapes.form_workers.item(form), shapes.form_servers.item(form)
 
     flows = []
@@ -81,12 +82,14 @@ def add_sender(program: Program, scope: Scope, candidate: Candidate, allowance: 
                 flows.append(Flow(link, alone_s, scope.board.state.link_busy.item(link) / ALWAYS_BUSY))
     inside_s = times_sent_inside_node(profile.pattern, whole) * profile.bytes_per_step * problem.tree.gpu_s_per_byte
     speeds = _slowest_model(program, problem, candidate, allowance)
-    return Sender(job, inside_s, {variable: profile.compute_s / speed for speed, variable in speeds.items()}, flows)
+    return Sender(
+        job, form, inside_s, {variable: profile.compute_s / speed for speed, variable in speeds.items()}, flows
+    )
 
 
 def _held_tasks(problem: Problem, candidate: Candidate) -> list[tuple[int, Members]]:
     """The node of each, and what it counts as."""
-    shapes, form = problem.shapes, problem.jobs.job_form.item(candidate.job)
+    shapes, form = problem.shapes, candidate.form
     return [
         (node, (gpus := shapes.group_devices.item(group), int(gpus > 0), int(shapes.group_serves[group])))
         for group in (shapes.groups(form) if shapes.form_holds[form] else ())
@@ -124,10 +127,10 @@ def _tallies(
     shapes, tree = problem.shapes, problem.tree
     variables = sum(len(counts.nodes) for counts in candidate.counts)
     held = _held_tasks(problem, candidate)
-    for level in range(shapes.form_within[problem.jobs.job_form[candidate.job]] + 1, tree.node_level + 1):
+    for level in range(shapes.form_within[candidate.form] + 1, tree.node_level + 1):
         allowance.claim(2 * variables)
         below: dict[int, list[dict[int, int]]] = defaultdict(lambda: [{}, {}, {}])
-        for counts in candidate.new_counts:
+        for counts in candidate.unheld_counts(problem):
             members = _members(problem, counts.part)
             for domain, inside in counts.by_domain(problem, level).items():
                 for tally, each in zip(below[domain], members, strict=True):
@@ -191,10 +194,10 @@ def _states(
 def _slowest_model(program: Program, problem: Problem, candidate: Candidate, allowance: Allowance) -> dict[float, int]:
     """A variable for each speed, set if it is that of the slowest model in use."""
     job = candidate.job
-    speed_of = problem.jobs.profile_speed[problem.jobs.job_profile[job]]
+    speed_of = problem.jobs.profile_speed[problem.jobs.profile_at(job, candidate.form)]
     workers: dict[float, dict[int, int]] = defaultdict(dict)
     for counts in candidate.counts:
-        if problem.shapes.part_devices[counts.part]:
+        if problem.shapes.part_devices[counts.part] and problem.shapes.part_pinned[counts.part] == NONE:
             speeds = speed_of[problem.nodes.node_model[counts.nodes]].tolist()
             for speed, variable in zip(speeds, counts.variables, strict=True):
                 workers[speed][variable] = counts.unit
@@ -204,7 +207,7 @@ def _slowest_model(program: Program, problem: Problem, candidate: Candidate, all
         return dict.fromkeys(workers, candidate.started)
 
     allowance.claim(len(workers) * sum(map(len, workers.values())))
-    all_workers = problem.shapes.form_workers.item(problem.jobs.job_form[job])
+    all_workers = problem.shapes.form_workers.item(candidate.form)
     slowest = {speed: program.variable(f"speed_j{job}") for speed in sorted(workers)}
     program.row("one_speed", dict.fromkeys(slowest.values(), 1) | {candidate.started: -1}, lower=0, upper=0)
     so_far: dict[int, int] = {}
@@ -274,6 +277,6 @@ def bystanders(scope: Scope, links: dict[int, Link], always: int) -> list[Sender
             flows[state.flow_job.item(flow)].append(Flow(link, {always: state.flow_alone_s.item(flow)}, others))
             flow = state.flow_next.item(flow)
     return [
-        Sender(job, state.job_delay_s.item(job), {always: state.job_compute_s.item(job)}, own)
+        Sender(job, state.job_form.item(job), state.job_delay_s.item(job), {always: state.job_compute_s.item(job)}, own)
         for job, own in flows.items()
     ]

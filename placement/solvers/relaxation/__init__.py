@@ -47,7 +47,8 @@ def relax(run: Run, term: int, budget: Budget, *, thorough: bool = False, work: 
     Nodes are packed by their GPUs alone, unless the term is cost or `thorough` asks for every resource, which takes
     some ten times as long. Returns None if the term ends up proved, or no program was solved.
     """
-    if run.problem.holds_ranks or run.problem.changes_running:
+    sizes_matter = term == run.objective_term and len(run.problem.elastic)
+    if run.problem.holds_ranks or run.problem.changes_running or sizes_matter:
         return None
     if run.is_proved(term) or budget.exhausted() or (options := list_options(run, term, budget)) is None:
         return None

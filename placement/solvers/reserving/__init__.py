@@ -98,6 +98,9 @@ def _without_later(problem: Problem, assignment: Assignment, job: int) -> Assign
 
 def _completed(run: Run, assignment: Assignment, may_start: Bools, *, displacing: bool = True) -> Assignment:
     """With whatever else can start, and without needless evictions and moves."""
+    if len(run.problem.elastic) and may_start.all():
+        run.complete(assignment)
+        return run.board.assignment()
     queue = run.queue[(may_start | run.problem.changeable.either)[run.queue]]
     run.board.load(assignment, pricing=False)
     if not run.board.complete(queue, displacing=displacing):
@@ -150,7 +153,7 @@ def _first_owed(run: Run, running: Holdings, best: Assignment, budget: Budget) -
     for job in waiting.tolist():
         if eventually is not None and eventually.outcomes(ints([job]))[0] == RULED_OUT:
             continue
-        settled = _without_later(run.problem, best, job)
+        settled = run.problem.lean(_without_later(run.problem, best, job))
         if run.problem.changes_running:
             settled = _completed(run, settled, settled.placed)
         outlook = Outlook(run, running, settled)
@@ -177,4 +180,11 @@ def _take_over(run: Run, below: Run, result: Assignment, tier: int, budget: Budg
     prove_pooled(run)
     run.impose(result, below.record)
     run.bounds[tier + 1 :] = below.bounds[tier + 1 :]
+    if len(run.problem.elastic):
+        # Extra workers may use the holder's room, which that solve's bound did not allow for. A job that starts is
+        # placed anew when it grows, so only running ones grow here.
+        run.board.grow(ints(list(run.problem.resolved.load.resizing)), result)
+        run.impose(run.board.assignment())
+        run.bounds[run.objective_term] = UNBOUNDED
+        prove_pooled(run)
     settle_reasons(run, budget)

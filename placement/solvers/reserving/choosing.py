@@ -60,6 +60,7 @@ def choose_hold(outlook: Outlook, job: int, eventual: Place) -> Hold:
 
     # A running job is barred whatever its rank, since it would move only for a job below.
     below = ((problem.jobs.job_tier > problem.jobs.job_tier[job]) & ~problem.jobs.job_fixed) | problem.changeable.either
+    below[list(resolved.load.resizing)] = False
     if resolved.request.options.strict_order:
         return Hold(job, place, start_in_s, np.ones(problem.tree.node_count, np.bool_), below)
     held_before = kept & ~_marked(problem, earlier.released if earlier else [])
@@ -82,7 +83,7 @@ def _marked(problem: Problem, names: list[str]) -> Bools:
 def _soonest(outlook: Outlook, job: int, left_s: Floats, yielding: Bools) -> tuple[float, Trial]:
     """When the job is first sure to fit, and the cluster at that moment."""
     present = outlook.problem.jobs.job_fixed.copy()
-    present[list(outlook.problem.resolved.load.damaged)] = True
+    present[[*outlook.problem.resolved.load.damaged, *outlook.problem.resolved.load.resizing]] = True
     moments = np.unique(np.append(left_s[present & ~yielding], [0, math.inf])).tolist()
 
     def trial_at(moment_s: float) -> Trial:

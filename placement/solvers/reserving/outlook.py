@@ -40,9 +40,8 @@ class Holdings:
 
 
 def running_holdings(problem: Problem) -> Holdings:
-    """Of the running jobs, and the held ranks of the damaged."""
-    load = problem.resolved.load
-    held = list(held_by(problem.resolved, [*load.nodes, *load.damaged]))
+    """Of the running jobs, and the ranks that the damaged and the elastic keep."""
+    held = list(held_by(problem.resolved, problem.resolved.load.hosts))
     return Holdings(
         job=ints([job for job, _, _, _ in held]),
         node=problem.tree.position[ints([node for _, node, _, _ in held])],
@@ -99,7 +98,12 @@ class Outlook:
         problem, jobs = self._run.problem, self._run.problem.jobs
         return replace(
             problem,
-            jobs=replace(jobs, job_fixed=start.placed, job_kind=classes([jobs.job_kind, start.placed])[1]),
+            jobs=replace(
+                jobs,
+                job_fixed=start.placed,
+                job_most=np.where(start.placed, jobs.job_least, jobs.job_most),
+                job_kind=classes([jobs.job_kind, start.placed])[1],
+            ),
             budgets=replace(problem.budgets, budget_left=self._run.board.state.budget_left.copy()),
             room=room,
             start=start,

@@ -1,0 +1,51 @@
+"""Which running jobs can give their extra workers back."""
+
+from collections import defaultdict
+
+from placement.models.neighbours import has_neighbour_rules, nodes_with_strangers
+from placement.models.resizing import elastic_jobs
+from placement.models.resolved import LOST, Resolved
+from placement.models.usage import limited_usage
+
+_STRANGER = -1
+
+
+def lenders(resolved: Resolved) -> set[int]:
+    """The running elastic jobs, but for those that break a limit or a rule about neighbours as they stand.
+
+    Once lent, the extra workers of those could not be taken again.
+    """
+    jobs = {index for index in elastic_jobs(resolved) if index in resolved.load.nodes}
+    if jobs and resolved.queues.shares:
+        taken, shares = limited_usage(resolved, resolved.load.hosts.items()), resolved.queues.shares
+        over = {queue for (queue, key), amount in taken.items() if amount > shares[queue].limit[key]}
+        jobs = {index for index in jobs if over.isdisjoint(resolved.queues.limiting(index))}
+    return jobs - _at_odds(resolved) if jobs and has_neighbour_rules(resolved.gangs) else jobs
+
+
+def _at_odds(resolved: Resolved) -> set[int]:
+    """The running jobs that are involved in a breach of `exclusive`, `apart` or `together`."""
+    hosts, found = resolved.load.hosts, set[int]()
+    rules = {index: resolved.gangs[resolved.gang_of[index]].neighbours for index in hosts}
+    hosts[_STRANGER] = nodes_with_strangers(resolved.fleet)
+
+    def by_domain(jobs: list[int], level: int) -> list[set[int]]:
+        present = defaultdict(set)
+        for index in jobs:
+            for node in set(hosts[index]) - {LOST}:
+                present[resolved.fleet.domains[level][node]].add(index)
+        return list(present.values())
+
+    members = defaultdict(list)
+    for index, own in rules.items():
+        for rule, (name, level) in own.groups:
+            members[rule, name, level].append(index)
+        if own.exclusive is not None:
+            members["exclusive", "", own.exclusive].append(index)
+    for (rule, _, level), jobs in members.items():
+        domains, owners = by_domain(list(hosts) if rule == "exclusive" else jobs, level), set(jobs)
+        if rule == "together":
+            found.update(jobs if len(domains) > 1 else ())
+        else:
+            found.update(*(present for present in domains if len(present) > 1 and present & owners))
+    return found
