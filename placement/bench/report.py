@@ -58,10 +58,6 @@ def summary_tables(races: Sequence[Race]) -> Iterator[Table]:
         ],
     )
     yield Table(
-        ["against the ideal", "solver", "goodput lost", "peer's", "won back"],
-        [[each.group, each.solver, *_losses(each.against_ideal)] for each in summaries if each.against_ideal],
-    )
-    yield Table(
         ["disruption", "solver", "evicted", "bound", "peer's", "excess of peer's", "GPUs moved", "bound"],
         [[each.group, each.solver, *_disruption(each.disruption)] for each in summaries if each.disruption],
     )

@@ -43,7 +43,6 @@ class Race(Struct, frozen=True, kw_only=True):
     family: str
     generated_nodes: int | None = None
     optimum: Score | None = None
-    ideal_goodput: float | None = None
     attempts: list[Attempt]
 
 

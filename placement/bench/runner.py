@@ -7,7 +7,6 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from placement.bench.entrants import answer_of
-from placement.bench.ideal import ideal_goodput
 from placement.bench.instances import Instance
 from placement.bench.peers import CannotExpressError
 from placement.bench.results import Attempt, Race, Settings
@@ -29,13 +28,11 @@ def run_race(instance: Instance, settings: Settings, on_start: Callable[[str], N
     for solver in settings.solvers:
         on_start(solver)
         attempts.append(_attempt(solver, resolved, settings))
-    is_thin = instance.generated_nodes is not None and instance.family in ("thin", "congested")
     return Race(
         instance=instance.name,
         family=instance.family,
         generated_nodes=instance.generated_nodes,
         optimum=_known_optimum(instance, resolved),
-        ideal_goodput=ideal_goodput(resolved) if is_thin else None,
         attempts=attempts,
     )
 

@@ -34,7 +34,6 @@ class Summary:
     losses: int
     """A failure of ours counts as one."""
     waste: Losses | None
-    against_ideal: Losses | None
     disruption: Disruption | None
     objective_gain: float | None
     """Our objective over the best peer's, less 1."""
@@ -78,7 +77,6 @@ def _summary(group: str, solver: str, races: list[Race]) -> Summary:
         ties=outcomes[0],
         losses=outcomes[-1],
         waste=_mean([_waste(*contest) for contest in scored]),
-        against_ideal=_mean([_against_ideal(*contest) for contest in scored]),
         disruption=disruption_of([(ours, peer) for ours, (_, _, peer) in zip(attempts, contests, strict=True)]),
         objective_gain=fmean(gains) if gains else None,
         optima_reached=sum(reached),
@@ -108,12 +106,5 @@ def _waste(race: Race, ours: Score, peer: Score) -> Losses:
     return Losses(0.0, 0.0)
 
 
-def _against_ideal(race: Race, ours: Score, peer: Score) -> Losses | None:
-    if not (ideal := race.ideal_goodput):
-        return None
-    return Losses(1 - ranking.objective(ours) / ideal, 1 - ranking.objective(peer) / ideal)
-
-
-def _mean(losses: Sequence[Losses | None]) -> Losses | None:
-    known = [each for each in losses if each]
-    return Losses(fmean(each.ours for each in known), fmean(each.peers for each in known)) if known else None
+def _mean(losses: Sequence[Losses]) -> Losses | None:
+    return Losses(fmean(each.ours for each in losses), fmean(each.peers for each in losses)) if losses else None

@@ -25,10 +25,10 @@ def test_the_optimum_of_a_perfect_packing_is_the_whole_cluster():
 
 @pytest.mark.parametrize("family", ["thin", "congested"])
 @pytest.mark.parametrize("nodes", [16, 64])
-def test_on_thin_links_the_queue_fits_and_no_rule_beats_the_ideal(family, nodes):
+def test_on_thin_links_the_queue_fits_and_every_rule_loses_goodput(family, nodes):
     instance = generated(family, nodes, 0)
     race = run_race(instance, Settings(solvers=list(RULES)))
     roles = [role for job in instance.load().jobs for role in job.roles]
     everything = sum(role.count * role.resources.get("gpu", 0) for role in roles)
     assert max(attempt.score.admitted["0"] for attempt in race.attempts) == everything
-    assert max(attempt.score.goodput for attempt in race.attempts) <= race.ideal_goodput + 1e-9 < everything
+    assert max(attempt.score.goodput for attempt in race.attempts) < everything

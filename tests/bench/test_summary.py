@@ -46,8 +46,8 @@ def test_waste_is_measured_against_the_best_peer_and_the_tightest_bound():
 
 
 def test_goodput_decides_once_everything_is_admitted():
-    [summary] = summarise([race(score(8, 90), score(8, 75), bound=score(8, 100), ideal_goodput=95)])
-    assert (summary.waste.won_back, summary.against_ideal.won_back) == pytest.approx((15 / 25, 15 / 20))
+    [summary] = summarise([race(score(8, 90), score(8, 75), bound=score(8, 100))])
+    assert summary.waste.won_back == pytest.approx(15 / 25)
     assert summary.objective_gain == pytest.approx(0.2)
 
 

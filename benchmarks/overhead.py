@@ -1,4 +1,4 @@
-"""Measures what HTTP adds to a solve: `python -m tests.api.overhead`."""
+"""Measures what HTTP adds to a solve: `python -m benchmarks.overhead`."""
 
 import gc
 import http.client

@@ -1,0 +1,72 @@
+"""Sends large requests to a real service: `python -m benchmarks.at_scale`. Linux only, for its memory figures.
+
+The public inputs are left out unless `PLACEMENT_DATA` names their folder.
+"""
+
+import os
+import re
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import httpx
+import msgspec
+from msgspec.structs import replace
+
+from placement.bench.instances import generated
+from placement.formats.files import File
+from placement.formats.lingjun import read_lingjun
+from placement.formats.openb import read_openb
+from placement.models.answer import Answer
+from tests.api.service import running_service, wait_until_ready
+
+TIME_LIMITS_S = 0, 0.5, 1, 2
+REPEATS = 5
+
+
+def requests():
+    if folder := os.environ.get("PLACEMENT_DATA"):
+
+        def at(name):
+            return File.at(Path(folder, name))
+
+        nodes = at("alibaba-gpu-v2023/openb_node_list_gpu_node.csv")
+        yield "openb", read_openb(nodes, at("alibaba-gpu-v2023/openb_pod_list_default.csv"))
+        yield "lingjun", read_lingjun(at("lingjun-2023/topo.csv"), at("philly/philly.csv"), 1.0, 2, 100)
+    for family, nodes in ("thin", 512), ("churn", 1024), ("large", 12_500):
+        yield f"{family}-{nodes}", generated(family, nodes, 100).load()
+
+
+def measure(http, name, request, limit_s):
+    body = msgspec.json.encode(replace(request, options=replace(request.options, time_limit_s=limit_s)))
+    times_s = []
+    for _ in range(REPEATS):
+        started = time.perf_counter()
+        reply = http.post("/v1/solve", content=body).raise_for_status()
+        times_s.append(time.perf_counter() - started)
+    answer = msgspec.json.decode(reply.content, type=Answer)
+    print(
+        f"{name:12} limit {limit_s:3} s: median {statistics.median(times_s):.3f} s, worst {max(times_s):.3f} s,",
+        f"admitted {sum(answer.score.admitted.values()):.1f}, goodput {answer.score.goodput:.1f}, gap {answer.gap:.2%}",
+    )
+
+
+def peak_mib(process):
+    """Of a process and all its descendants."""
+    own = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[1]) / 1024
+    return own + sum(map(peak_mib, children(process)))
+
+
+def children(process):
+    return [child for listed in Path(f"/proc/{process}/task").glob("*/children") for child in listed.read_text().split()]
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch, running_service(Path(scratch, "log")) as address:
+        wait_until_ready(address)
+        with httpx.Client(base_url=address, timeout=60) as client:
+            for label, each in requests():
+                for seconds in TIME_LIMITS_S:
+                    measure(client, label, each, seconds)
+        print(f"Peak memory of the service: {sum(map(peak_mib, children(os.getpid()))):.0f} MiB")
