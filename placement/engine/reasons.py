@@ -150,6 +150,8 @@ class _Explainer:
         where = "" if gang.within is None else f" in any one {self._problem.resolved.fleet.levels[gang.within]}"
         if len(offered) > 1 and shapes.shape_model[shape] != ANY_MODEL:
             where += " on one GPU model"
+        if held == role.count and gang.neighbours.max_on:
+            return f"it does not fit under that cap{where}"
         if held == role.count:
             return f"its roles fit one by one and not together{where}"
         tasks = f"{role.name} task" if len(gang.roles) > 1 else "task"

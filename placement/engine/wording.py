@@ -1,7 +1,7 @@
 """Amounts, roles and rules as a person would say them."""
 
 from placement.models.request import Job
-from placement.models.resolved import GPU, WHOLE, Gang, RoleNeeds
+from placement.models.resolved import GPU, WHOLE, Gang, RoleNeeds, Selection
 
 _BINARY_UNITS = (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20))
 
@@ -34,9 +34,15 @@ def describe_rules(gang: Gang, job: Job, levels: list[str]) -> str:
         rules += f", in one {job.together.level} with group {job.together.group}"
     if job.apart is not None:
         rules += f", sharing no {job.apart.level} with group {job.apart.group}"
+    if gang.neighbours.max_on is not None:
+        rules += f", with at most {gang.neighbours.max_on[1]} on {describe_selection(gang.neighbours.max_on[0])}"
     if job.exclusive is not None:
         rules += f", with each {job.exclusive} to itself"
     return rules
+
+
+def describe_selection(selector: Selection) -> str:
+    return "nodes with " + " and ".join(f"{key} {' or '.join(sorted(values))}" for key, values in selector)
 
 
 def describe_bar(rule: str, group: str, level: str, owner: bool) -> str:

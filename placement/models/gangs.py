@@ -10,7 +10,7 @@ from placement.models.errors import InputError
 from placement.models.fleet import level_index
 from placement.models.grouping import build_distinct, fingerprint, require_unique
 from placement.models.limits import MAX_GPUS, MAX_SIZES_IN_ALL, MAX_TASKS, require_at_most
-from placement.models.neighbours import resolve_neighbours
+from placement.models.neighbours import resolve_neighbours, resolve_selector
 from placement.models.quantities import amounts_of, gpu_key, thousandths
 from placement.models.request import Job, Role, Training
 from placement.models.resolved import GPU, SERVER_ROLE, WHOLE, Amounts, Gang, Profile, RoleNeeds, gpus_of
@@ -36,6 +36,7 @@ def resolve_gangs(jobs: list[Job], levels: list[str], windows_s: list[float]) ->
                 job.together,
                 job.apart,
                 job.even_split,
+                job.max_on,
             )
         )
         for job in jobs
@@ -127,7 +128,7 @@ def _role(levels: list[str], role: Role) -> RoleNeeds:
         _segments(levels, role) if role.segments else [],
         _max_per(levels, role) if role.max_per or role.max_share else {},
         frozenset(map(str.casefold, role.gpu_models)) if role.gpu_models and GPU in amounts else _ANY,
-        _selector(role) if role.selector else (),
+        resolve_selector(role.selector) if role.selector else (),
         frozenset(role.tolerations),
     )
 
@@ -166,13 +167,6 @@ def _max_per(levels: list[str], role: Role) -> dict[int, int]:
             raise InputError(path, problem, "Raise the share, or use max_per", share)
         limits[level] = min(most, limits.get(level, most))
     return limits
-
-
-def _selector(role: Role) -> tuple[tuple[str, frozenset[str]], ...]:
-    return tuple(
-        (key, frozenset([values] if isinstance(values, str) else values))
-        for key, values in sorted(role.selector.items())
-    )
 
 
 def _profile(training: Training) -> Profile:

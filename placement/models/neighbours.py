@@ -2,19 +2,22 @@
 
 from collections import Counter
 
-from placement.models.errors import InputError
+from placement.models.errors import InputError, UnsupportedError
 from placement.models.fleet import level_index
 from placement.models.limits import MAX_GROUP_DOMAINS, require_at_most
 from placement.models.quantities import amounts_of
-from placement.models.request import Group, Job
-from placement.models.resolved import EASYGOING, GPU, Fleet, Gang, Neighbours
+from placement.models.request import Group, Job, Selector
+from placement.models.resolved import EASYGOING, GPU, Fleet, Gang, Neighbours, Selection
 from placement.models.wording import show
 
 
 def resolve_neighbours(levels: list[str], job: Job) -> Neighbours:
-    """Raises `InputError` for an unknown level."""
-    if job.exclusive is None and job.together is None and job.apart is None and job.even_split is None:
+    """Raises `InputError`."""
+    if job.exclusive is None and job.even_split is None and not (job.together or job.apart or job.max_on):
         return EASYGOING
+    if job.max_on is not None and any(role.segments for role in job.roles):
+        remedy = "Give the segments for those nodes a role of their own, with a selector"
+        raise UnsupportedError("max_on", "a job cannot have both `max_on` and `segments`", remedy, job.max_on.tasks)
 
     def level(name: str | None, path: str) -> int | None:
         return None if name is None else level_index(levels, name, path)
@@ -27,6 +30,13 @@ def resolve_neighbours(levels: list[str], job: Job) -> Neighbours:
         together=group(job.together, "together"),
         apart=group(job.apart, "apart"),
         even_split=level(job.even_split, "even_split"),
+        max_on=None if job.max_on is None else (resolve_selector(job.max_on.selector), job.max_on.tasks),
+    )
+
+
+def resolve_selector(selector: Selector) -> Selection:
+    return tuple(
+        (key, frozenset([values] if isinstance(values, str) else values)) for key, values in sorted(selector.items())
     )
 
 

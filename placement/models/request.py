@@ -12,6 +12,7 @@ Pattern = Literal["ring", "all_to_all", "parameter_server"]
 Objective = Literal["goodput", "cost", "fairness"]
 SolverName = Literal["auto", "best_fit", "search", "rounding", "ilp"]
 Backend = Literal["cp_sat", "cbc", "gurobi", "cplex"]
+Selector = dict[str, str | Annotated[list[str], Meta(min_length=1)]]
 
 _Name = Annotated[str, Meta(min_length=1, max_length=limits.MAX_NAME_LENGTH)]
 _Count = Annotated[int, Meta(ge=1, le=limits.MAX_TASKS)]
@@ -99,9 +100,7 @@ class Role(_Input, frozen=True, kw_only=True):
         dict[str, Annotated[float, Meta(gt=0, le=1)]], _about("By level: as `max_per`, as a share of `count`.")
     ] = {}
     gpu_models: Annotated[list[_Name], _about("The models allowed; any if empty.")] = []
-    selector: Annotated[
-        dict[str, str | Annotated[list[str], Meta(min_length=1)]], _about("By label: the value or values allowed.")
-    ] = {}
+    selector: Annotated[Selector, _about("By label: the value or values allowed.")] = {}
     tolerations: Annotated[list[str], _about("The taints that do not keep this role off a node.")] = []
 
 
@@ -125,6 +124,13 @@ class Throughput(_Input, frozen=True, kw_only=True):
     gpus: Annotated[_Positive, _about("The size: all its GPUs, fractions at face value.")]
     speedup: Annotated[_Positive, _about("Its throughput, in multiples of one GPU's at speed 1.")]
     gpu_model: Annotated[str, _about("Leave it out for nodes that state none.")] = ""
+
+
+class MaxOn(_Input, frozen=True, kw_only=True):
+    """At most `tasks` of the job's tasks lie on the nodes that `selector` matches, such as spot capacity."""
+
+    selector: Annotated[Selector, Meta(min_length=1, description="By label: the value or values meant.")]
+    tasks: Annotated[int, Meta(ge=0, le=limits.MAX_TASKS, description="Of all its roles together.")]
 
 
 class Training(_Input, frozen=True, kw_only=True):
@@ -159,6 +165,7 @@ class Job(_Input, frozen=True, kw_only=True):
     queue: Annotated[str | None, _about("One of the request's `queues`.")] = None
     within: Annotated[str | None, _about("A level: all tasks lie in one of its domains.")] = None
     prefer: Prefer | None = None
+    max_on: MaxOn | None = None
     even_split: Annotated[str | None, _about("A level: its domains should hold equally many of the tasks.")] = None
     exclusive: Annotated[str | None, _about("A level: no other job has a task in the domains that it uses.")] = None
     together: Annotated[Group | None, _about("All the group's jobs lie in one domain.")] = None

@@ -21,6 +21,8 @@ LOST = -1
 
 Amounts = dict[str, int]
 """Thousandths by resource, without zeros. Shared between equal nodes and roles: never change one."""
+Selection = tuple[tuple[str, frozenset[str]], ...]
+"""A selector: each label, with its values."""
 
 
 class Fleet(Struct, frozen=True):
@@ -56,7 +58,7 @@ class RoleNeeds(Struct, frozen=True):
     max_per: dict[int, int]
     gpu_models: frozenset[str]
     """Case-folded; empty for any model, and for a role without GPUs."""
-    selector: tuple[tuple[str, frozenset[str]], ...]
+    selector: Selection
     tolerations: frozenset[str]
     held: tuple[int, ...] = ()
     """By rank: the node on which it runs and stays, or `LOST`. Ranks beyond the end have none either."""
@@ -81,6 +83,7 @@ class Neighbours(Struct, frozen=True):
     together: tuple[str, int] | None = None
     apart: tuple[str, int] | None = None
     even_split: int | None = None
+    max_on: tuple[Selection, int] | None = None
 
     @property
     def groups(self) -> list[tuple[str, tuple[str, int]]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from placement.models.quantities import show_amount
-from placement.models.resolved import GPU, WHOLE, Amounts, Resolved, RoleNeeds
+from placement.models.resolved import GPU, WHOLE, Amounts, Resolved, RoleNeeds, Selection
 from placement.models.wording import show, suggest
 
 # An amount below the first, of a resource that is elsewhere above the second, has most likely lost its unit.
@@ -38,6 +38,9 @@ class SlipFinder:
                     index = resolved.gang_of.index(number)
                     position = [each.name for each in resolved.request.jobs[index].roles].index(role.name)
                     yield f"jobs[{index}].roles[{position}].{slip}."
+            if gang.neighbours.max_on and number in self._gangs_in_use:
+                for slip in self._selector_slips(gang.neighbours.max_on[0]):
+                    yield f"jobs[{resolved.gang_of.index(number)}].max_on.{slip}."
         for number, profile in enumerate(resolved.profiles):
             for model in profile.speed:
                 if model and model not in self._models and self._is_new("model", model):
@@ -101,7 +104,10 @@ class SlipFinder:
         for model in sorted(role.gpu_models):
             if model not in self._models and self._is_new("model", model):
                 yield f"gpu_models: {self._unknown_model(model, self._written_models)}"
-        for key, values in role.selector:
+        yield from self._selector_slips(role.selector)
+
+    def _selector_slips(self, selector: Selection) -> Iterator[str]:
+        for key, values in selector:
             if key not in self._labels:
                 if self._is_new("label", key):
                     remedy = suggest(key, self._labels, "Label the nodes, or remove it")

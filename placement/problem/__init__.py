@@ -9,6 +9,7 @@ from placement.models.resolved import LOST, Resolved
 from placement.problem.arrays import Ints, classes, ints, stretches
 from placement.problem.assignment import NONE, Assignment
 from placement.problem.budgets import Budgets
+from placement.problem.caps import Caps, compile_caps
 from placement.problem.changes import Changeable, Homes, compile_homes, nothing_changeable, release
 from placement.problem.curves import Curves, compile_curves
 from placement.problem.eligibility import Eligibility
@@ -32,6 +33,7 @@ class Problem:
     eligibility: Eligibility
     shapes: Shapes
     markers: Markers
+    caps: Caps
     jobs: Jobs
     budgets: Budgets
     curves: Curves
@@ -135,6 +137,7 @@ def compile_problem(resolved: Resolved, changeable: Changeable | None = None) ->
         tasks = ints([(form[job], node) for job, on in hosts.items() for node in on if node != LOST]).reshape(-1, 2)
         room = replace(room, marked=standing_marks(resolved, tree, markers, tasks[:, 0], position[tasks[:, 1]]))
     budgets, curves = compile_limits(resolved, nodes, shapes, example), compile_curves(resolved)
+    caps = compile_caps(resolved, tree, eligibility, shapes)
     return Problem(
         resolved,
         tree,
@@ -143,6 +146,7 @@ def compile_problem(resolved: Resolved, changeable: Changeable | None = None) ->
         eligibility,
         shapes,
         markers,
+        caps,
         jobs,
         budgets,
         curves,

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from placement.models.resolved import Fleet, RoleNeeds
+from placement.models.resolved import Fleet, RoleNeeds, Selection
 from placement.problem.arrays import Bits, Bools, Floats, Ints, floats, numbered
 from placement.problem.nodes import Nodes
 
@@ -47,6 +47,15 @@ class Eligibility:
             allowed &= passes
         return allowed
 
+    def selected(self, selector: Selection) -> Bools:
+        selected = np.ones(len(self._order), np.bool_)
+        for key, values in selector:
+            numbers, value_of = self._label(key)
+            wanted = np.zeros(len(numbers), np.bool_)
+            wanted[[numbers[value] for value in values if value in numbers]] = True
+            selected &= wanted[value_of]
+        return selected
+
     def exclusions(self, role: RoleNeeds) -> list[tuple[str, int]]:
         """How many nodes each rule excludes, of those that the rules before it left."""
         left = np.ones(len(self._order), np.bool_)
@@ -65,10 +74,7 @@ class Eligibility:
             wanted = np.array([model in role.gpu_models for model in self._nodes.models])
             yield "gpu_models", wanted[self._nodes.node_model]
         for key, values in role.selector:
-            numbers, value_of = self._label(key)
-            wanted = np.zeros(len(numbers), np.bool_)
-            wanted[[numbers[value] for value in values if value in numbers]] = True
-            yield f"the selector on {key}", wanted[value_of]
+            yield f"the selector on {key}", self.selected(((key, values),))
         for taint, carriers in self._tainted.items():
             if taint not in role.tolerations:
                 passes = np.ones(len(self._order), np.bool_)

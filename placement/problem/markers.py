@@ -11,6 +11,7 @@ import numpy as np
 from placement.models.neighbours import has_neighbour_rules, nodes_with_strangers, shared_groups
 from placement.models.resolved import EASYGOING, Neighbours, Resolved
 from placement.problem.arrays import Ints, ints, numbered, starts, stretches
+from placement.problem.assignment import NONE
 from placement.problem.shapes import Shapes
 from placement.problem.tree import Tree
 
@@ -30,6 +31,11 @@ class Markers:
     marker_level: Ints
     marker_offset: Ints
     """Added to a domain, gives the cell."""
+    marker_gpus: Ints
+    """Those that the waiting jobs of a `together` group ask for."""
+    form_company: Ints
+    part_company: Ints
+    """The marker of its `together` group, or `NONE`."""
     form_ties: Ints
     part_ties: Ints
     """Its row in `ties_start`."""
@@ -70,12 +76,20 @@ def compile_markers(resolved: Resolved, tree: Tree, shapes: Shapes) -> Markers:
     even = ints([0 if each.even_split is None else each.even_split + 1 for each in distinct])
     level = ints([level + 1 for _, _, level in markers])
     cells = len(markers) + starts(tree.level_size[level])
+    company = ints([next((marker for marker, stance in row if stance == COMPANION), NONE) for row in ties])
+    gpus = np.zeros(len(markers))
+    for job, gang in enumerate(resolved.gang_of if (company != NONE).any() else ()):
+        if (marker := company[row_of_gang[gang + 1]]) != NONE and job not in resolved.load.nodes:
+            gpus[marker] += resolved.gangs[gang].gpus
     return Markers(
         marking=bool(markers),
         cell_count=cells.item(-1),
         marker_names=[(rule, name) for rule, name, _ in markers],
         marker_level=level,
         marker_offset=cells[:-1] - tree.level_first[level],
+        marker_gpus=ints(np.ceil(gpus)),
+        form_company=company[form_ties],
+        part_company=company[part_ties],
         form_ties=form_ties,
         part_ties=part_ties,
         ties_start=starts([len(row) for row in ties]),

@@ -8,6 +8,7 @@ import numpy as np
 from placement.problem import Problem
 from placement.problem.arrays import Bools, Ints, classes, starts
 from placement.problem.assignment import NONE, Assignment
+from placement.problem.caps import Caps
 from placement.problem.markers import COMPANION, Markers, standing_marks
 from placement.problem.shapes import Shapes
 
@@ -17,7 +18,7 @@ def close_nodes(problem: Problem, closed: Bools, barred: Bools) -> Problem:
     jobs, forms = problem.jobs, len(problem.shapes.form_gang)
     least, most = jobs.job_least + forms * barred, jobs.job_most + forms * barred
     jobs = replace(jobs, job_form=least, job_least=least, job_most=most, job_kind=classes([jobs.job_kind, barred])[1])
-    markers, budgets = problem.markers, problem.budgets
+    budgets = problem.budgets
     twin_budgets = replace(
         budgets,
         shape_charges=starts(_twice(np.diff(budgets.shape_charges))),
@@ -26,7 +27,8 @@ def close_nodes(problem: Problem, closed: Bools, barred: Bools) -> Problem:
         charge_amount=_twice(budgets.charge_amount),
     )
     shapes = _with_twins(problem.shapes, closed)
-    twins = replace(problem, shapes=shapes, jobs=jobs, markers=Markers(**_doubled(markers)), budgets=twin_budgets)
+    markers, caps = Markers(**_doubled(problem.markers)), Caps(**_doubled(problem.caps))
+    twins = replace(problem, shapes=shapes, jobs=jobs, markers=markers, caps=caps, budgets=twin_budgets)
     start = carried_over(problem.start, problem, twins)
     present = carried_over(problem.present, problem, twins) if problem.changes_running else start
     return replace(twins, start=start, present=present)
@@ -56,7 +58,7 @@ def _twice(values: Ints, shift: int = 0) -> Ints:
     return np.concatenate((values, values + shift))
 
 
-def _doubled(table: Shapes | Markers) -> dict[str, Any]:
+def _doubled(table: Shapes | Markers | Caps) -> dict[str, Any]:
     """Its fields, with a second copy of every row that belongs to a form."""
     owned = ("form_", "group_", "shape_", "role_", "part_")
     return {

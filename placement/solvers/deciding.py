@@ -119,6 +119,8 @@ def _distinct_sites(prospects: Prospects, job: Ints) -> Iterator[Ints]:
     everywhere = Scope(board, job, np.arange(tree.node_count))
     within = tree.domain_of[:, shapes.form_within[form]]
     free = free_by_node(problem.nodes, board.state)
+    row = problem.caps.form_capped[form]
+    capped = np.zeros(tree.node_count, np.bool_) if row == NONE else problem.caps.capped[row]
     tried = set()
     for shape in everywhere.shapes(form):
         if prospects.table[shape, OUTCOME] == RULED_OUT:
@@ -128,13 +130,14 @@ def _distinct_sites(prospects: Prospects, job: Ints) -> Iterator[Ints]:
         for part in parts:
             units = everywhere.units(part)
             holds &= np.bincount(within, units)[within] * shapes.part_unit[part, -1] >= shapes.part_count[part]
-            needed |= _enough_nodes(problem, part, units > 0, shapes.form_tasks.item(form))
+            for alike in (capped, ~capped):
+                needed |= _enough_nodes(problem, part, alike & (units > 0), shapes.form_tasks.item(form))
         for amounts, demand in zip(free.T, shapes.form_demand[form], strict=True):
             holds &= np.bincount(within, amounts * needed)[within] >= demand * (1 - 1e-9)
 
         nodes = np.flatnonzero(needed & holds)
         traits = np.column_stack(
-            [*(everywhere.units(part)[nodes] for part in parts), _traits(board, form, parts, nodes)]
+            [*(everywhere.units(part)[nodes] for part in parts), capped[nodes], _traits(board, form, parts, nodes)]
         )
         for begin, end in pairwise([*np.flatnonzero(np.diff(within[nodes], prepend=NONE)).tolist(), len(nodes)]):
             key = shape, traits[begin:end].tobytes(), _devices_left(board, parts, nodes[begin:end])

@@ -89,7 +89,12 @@ class Run:
         bulk = (shapes.part_demand / np.maximum(self.problem.nodes.capacity.max(axis=0), 1)).sum(axis=1)
         task_bulk = bulk[shapes.role_part[shapes.shape_roles[shapes.form_shapes[:-1]]]][jobs.job_form]
         within = shapes.form_within[jobs.job_form]
-        order = np.lexsort((-jobs.job_waited, -task_bulk, -within, -size, -density, jobs.job_tier))
+        keys = [-jobs.job_waited, -task_bulk, -within, -size]
+        if (markers := self.problem.markers).marking:
+            # A group that is kept together goes as one large job.
+            company = markers.form_company[jobs.job_form]
+            keys += company, -np.where(company == NONE, size, markers.marker_gpus[company])
+        order = np.lexsort((*keys, -density, jobs.job_tier))
         evicted = self.problem.changeable.either & ~self.problem.present.placed  # for jobs above a reservation
         return order[~(jobs.job_fixed | evicted)[order]]
 

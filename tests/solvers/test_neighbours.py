@@ -55,10 +55,10 @@ def test_a_job_waits_for_room_beside_its_group():
     )
 
 
-def test_the_search_finds_the_rack_that_holds_a_whole_group():
+def test_best_fit_finds_the_rack_that_holds_a_whole_group():
     nodes = [node("a1", labels={"rack": "a"}), node("b[1-3]", labels={"rack": "b"})]
     jobs = [job(name, role(1, 8), together=BY_RACK) for name in "xyz"]
-    assert not solve(request(nodes, *jobs, levels=["rack"], options={"solver": "search", "time_limit_s": 60})).unplaced
+    assert not solve(request(nodes, *jobs, levels=["rack"], options=FIRST_ANSWER)).unplaced
 
 
 def test_running_jobs_that_break_their_rules_are_no_error():
@@ -86,6 +86,31 @@ def test_a_share_caps_the_tasks_in_a_domain():
     assert sorted(Counter(hosts(result)["x"]).values()) == [1, 2, 2, 2]  # 0.3 × 7 = 2.1
 
 
+def spot_racks(*jobs, **options):
+    """Rack a has four spot nodes. Rack b has two, and two that are not."""
+    spot = [node(names, labels={"rack": names[0], "buy": "spot"}) for names in ("a[1-4]", "b[1-2]")]
+    return request([*spot, node("b[3-4]", labels={"rack": "b"})], *jobs, levels=["rack"], options=options)
+
+
+def test_best_fit_finds_the_one_place_that_a_cap_on_spot_leaves():
+    capped = job("x", role(3, 8), within="rack", max_on={"selector": {"buy": "spot"}, "tasks": 1})
+    assert sorted(hosts(solve(spot_racks(capped, **FIRST_ANSWER)))["x"])[1:] == ["b3", "b4"]
+
+
+def test_a_cap_on_spot_can_rule_a_job_out():
+    data = spot_racks(job("x", role(4, 8), max_on={"selector": {"buy": "spot"}, "tasks": 1}))
+    assert solve(data).unplaced[0].message == (
+        "Needs 4 tasks of 8 GPUs, with at most 1 on nodes with buy spot; "
+        "even on the empty cluster it does not fit under that cap."
+    )
+    assert [each.rule for each in check(data, answer(x=tasks("b1", "b2", "b3", "b4"))).violations] == ["max_on"]
+
+
+def test_a_cap_on_a_label_that_no_node_has_gets_a_warning():
+    (warning,) = solve(spot_racks(job("x", max_on={"selector": {"buy": "spto"}, "tasks": 0}))).warnings
+    assert warning.startswith("jobs[0].max_on.selector.buy: no node has the value 'spto'. Write 'spot'")
+
+
 @pytest.mark.parametrize("options", [FIRST_ANSWER, {"time_limit_s": 60}])
 @pytest.mark.parametrize(("fields", "split"), [({}, [2, 4]), ({"even_split": "rack"}, [3, 3])])
 def test_an_even_split_uses_no_more_racks(options, fields, split):
@@ -101,6 +126,11 @@ def test_an_even_split_uses_no_more_racks(options, fields, split):
         ([job("x", even_split="row")], "jobs[0].even_split", "unknown level"),
         ([job("x", apart={"group": "g", "level": "row"})], "jobs[0].apart.level", "unknown level"),
         ([job("x", apart=BY_RACK), job("y", apart=BY_RACK | {"level": "node"})], "jobs[1].apart.level", "jobs[0]"),
+        (
+            [job("x", role(2, segments=[{"size": 2, "within": "rack"}]), max_on={"selector": {"a": "b"}, "tasks": 1})],
+            "jobs[0].max_on",
+            "segments",
+        ),
         ([job("x", role(3, max_share={"rack": 0.25}))], "jobs[0].roles[0].max_share.rack", "less than one task"),
     ],
 )

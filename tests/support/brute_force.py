@@ -205,10 +205,18 @@ class _World:
             if (
                 self._obeys_job_rules(gang, by_role)
                 and all(self._holds(node, {index: nodes}) for node in set(nodes))
+                and self._keeps_cap(index, nodes)
                 and self._gets_on(index, nodes, self._load.hosts)
                 and not self._share(self._jobs[index].exclusive, self._new(index, nodes), self._strangers)
             ):
                 yield nodes
+
+    def _keeps_cap(self, index: int, nodes: Nodes) -> bool:
+        if (cap := self._jobs[index].max_on) is None:
+            return True
+        wanted = {key: [values] if isinstance(values, str) else values for key, values in cap.selector.items()}
+        inside = [n for n in nodes if all(self._fleet.entries[n].labels.get(key) in wanted[key] for key in wanted)]
+        return len(inside) <= cap.tasks or set(inside).isdisjoint(self._new(index, nodes))
 
     def _gets_on(self, index: int, nodes: Sequence[int], others: Mapping[int, Sequence[int]]) -> bool:
         """Whether `exclusive`, `apart` and `together` let a job start beside the others."""

@@ -208,6 +208,8 @@ def with_neighbours(request: Data, seed: int, chance: float = 0.3) -> Data:
         ):
             if random.random() < chance * often:
                 job[field] = value
+        if random.random() < chance and not any("segments" in role for role in job["roles"]):
+            job["max_on"] = {"selector": {"zone": random.choice("ab")}, "tasks": random.choice([0, 1, 1, 2])}
         for role in job["roles"]:
             if role["count"] > 1 and random.random() < chance / 2:
                 role["max_share"] = {random.choice(levels): random.choice([0.5, 0.75])}

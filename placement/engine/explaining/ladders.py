@@ -124,6 +124,11 @@ class Ladders:
             words = "drop `exclusive`" if level is None else f"narrow `exclusive` from {job.exclusive} to {level}"
             return words, {(*self._path, "exclusive"): level}
 
+        def allow(tasks: int) -> Step:
+            return f"raise `max_on` to {counted(tasks, 'task')}", {(*self._path, "max_on", "tasks"): tasks}
+
+        if job.max_on and (caps := range(job.max_on.tasks + 1, sum(role.count for role in job.roles) + 1)):
+            yield Ladder("relax", "max_on", caps, allow)
         if job.exclusive is not None:
             yield Ladder("relax", "exclusive", [*self._levels[self._levels.index(job.exclusive) + 1 :], None], narrow)
         for rule, group in (("together", job.together), ("apart", job.apart)):

@@ -12,7 +12,7 @@ from placement.models.answer import Violation
 from placement.models.checker.arrays import Array, floats, integers, pairs, where
 from placement.models.checker.layout import Layout
 from placement.models.grouping import first_positions, number_equals
-from placement.models.resolved import RoleNeeds
+from placement.models.resolved import RoleNeeds, Selection
 from placement.models.wording import show
 
 
@@ -63,9 +63,17 @@ class Eligibility:
         if role.gpu_models:
             yield "gpu_models", "does not allow the node's GPU model", self._models.outside(role.gpu_models, hosts)
         for key, values in role.selector:
-            if key not in self._labels:
-                self._labels[key] = _Column([entry.labels.get(key) for entry in self._entries])
-            yield "selector", f"selects another {show(key)}", self._labels[key].outside(values, hosts)
+            yield "selector", f"selects another {show(key)}", self._label(key).outside(values, hosts)
+
+    def unselected(self, selector: Selection, hosts: Array) -> Array:
+        """Which of `hosts` a selector does not match."""
+        mask: Array = np.logical_or.reduce([self._label(key).outside(values, hosts) for key, values in selector])
+        return mask
+
+    def _label(self, key: str) -> _Column:
+        if key not in self._labels:
+            self._labels[key] = _Column([entry.labels.get(key) for entry in self._entries])
+        return self._labels[key]
 
 
 def demands(role: RoleNeeds) -> Hashable:
@@ -85,6 +93,19 @@ def ineligible_tasks(layout: Layout, eligibility: Eligibility) -> Iterator[Viola
             for task in tasks[refused & ~layout.is_held[tasks]].tolist():
                 yield layout.task_violation(rule, task, problem)
     yield from _mixed_models(layout)
+    yield from _past_caps(layout, eligibility)
+
+
+def _past_caps(layout: Layout, eligibility: Eligibility) -> Iterator[Violation]:
+    """A job whose held tasks are too many already may only add none."""
+    if not any(gang.neighbours.max_on for gang in layout.gangs):
+        return
+    ends = np.bincount(layout.job_of_task).cumsum().tolist()
+    for job, first, end in zip(range(layout.new_jobs), [0, *ends], ends, strict=False):
+        if cap := layout.gangs[layout.gang_of_job[job]].neighbours.max_on:
+            inside = ~eligibility.unselected(cap[0], layout.host_of_task[first:end])
+            if inside.sum() > cap[1] and (inside & ~layout.is_held[first:end]).any():
+                yield layout.violation("max_on", job, f"{inside.sum()} tasks are on nodes that may hold {cap[1]}")
 
 
 def _mixed_models(layout: Layout) -> Iterator[Violation]:

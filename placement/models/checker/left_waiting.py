@@ -112,9 +112,15 @@ class Remainder:
         role = gang.roles[0]
         segments = role.segments if gang.within is None else [(role.count, gang.within), *role.segments]
         domains, held, unit = nodes, slots, 1
+        # Under `max_on`, the job's domain holds at most the cap more than its other nodes do.
+        selector, cap = gang.neighbours.max_on or ((), role.count)
+        uncapped = slots * self._eligibility.unselected(selector, nodes) if selector else slots
         for level in reversed(range(len(self._parents))):
             unit = max([unit, *(size for size, within in segments if within == level)])
-            held = np.minimum(held, role.max_per.get(level, role.count)) // unit * unit
-            held = np.bincount(self._parents[level][domains], held).astype(np.int64)
+            most, parents = role.max_per.get(level, role.count), self._parents[level][domains]
+            if level == gang.within:
+                held = np.minimum(held, uncapped + cap)
+            held = np.bincount(parents, np.minimum(held, most) // unit * unit).astype(np.int64)
+            uncapped = np.bincount(parents, np.minimum(uncapped, most)).astype(np.int64) if selector else held
             domains = np.arange(len(held))
-        return int(held.sum())
+        return int(min(held.sum(), uncapped.sum() + cap))

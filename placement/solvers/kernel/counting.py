@@ -62,15 +62,18 @@ def _count_node(s: State, part: int, node: int, idle: int) -> int:
     count.stamp, count.room, count.spot = _stamp(s, part, node), 0, NONE
     if not is_eligible(s, part, node) or is_barred(s, part, node) or s.node_barred[node]:
         return idle
+    rationed = s.rationed_row != NONE and s.capped[s.rationed_row, node]
     if s.displacing:
         room, _, toll = choose_victims(s, part, node, _allowed(s, part, node, s.node_level, need))
         count.room = _allowed(s, part, node, s.node_level, room)
         count.price, count.misfit = toll / max(count.room, 1), 0.5
-    elif idle != NONE and s.node_idle[node] and s.node_twin[node] == s.node_twin[idle]:
+    elif idle != NONE and not rationed and s.node_idle[node] and s.node_twin[node] == s.node_twin[idle]:
         twin = cached(s, part, idle)
         count.room, count.price, count.misfit = twin.room, twin.price, twin.misfit
     else:
         room = slots(s, part, node, need + s.outlook)
+        if rationed:
+            room = min(room, s.ration[node] if part == s.rationed_part else 0)
         if s.scatter and room > 0:
             room = random_below(s, min(room, need) + 1)
         count.room = room = _allowed(s, part, node, s.node_level, room)
@@ -78,7 +81,7 @@ def _count_node(s: State, part: int, node: int, idle: int) -> int:
             count.price = s.node_cost[node] * s.cost_scale / room if s.thrifty and not s.node_paid[node] else 0.0
             noise = s.noise * uniform(s) if s.noise > 0 else 0.0
             count.misfit = _squash(packing_loss(s, node, part, min(room, need)) + noise)
-        if s.node_idle[node] and s.noise == 0 and not s.scatter and s.part_crowd[part] == NONE:
+        if s.node_idle[node] and s.noise == 0 and not (s.scatter or rationed) and s.part_crowd[part] == NONE:
             idle = node
     if count.room >= need:
         count.spot, count.spot_price, count.spot_misfit = node, count.price * need, count.misfit

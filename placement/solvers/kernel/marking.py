@@ -21,6 +21,7 @@ def _barring_marker(s: State, part: int, node: int) -> int:
             s.marks[cell, OWNER] > own
             or (stance == OWNER and s.marks[cell, GUEST] > 0)
             or s.marks[marker, COMPANION] > s.marks[cell, COMPANION]
+            or (stance == COMPANION and s.domain_whole_gpus[domain] < s.founding_gpus)
         ):
             return int(marker)
     return NONE

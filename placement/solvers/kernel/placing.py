@@ -8,11 +8,13 @@ from placement.solvers.kernel.budgets import affords, spend
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.counting import cached, choose_children, even_out, recount
 from placement.solvers.kernel.devices import best_device, release, settle_device, take
+from placement.solvers.kernel.founding import begin_founding, end_founding
 from placement.solvers.kernel.holding import arrange, pinned_roles, write_held
 from placement.solvers.kernel.homes import head_home, mark_held
 from placement.solvers.kernel.marking import is_barred, mark
 from placement.solvers.kernel.packing import node_changed
 from placement.solvers.kernel.pricing import inside_s, value_of
+from placement.solvers.kernel.rationing import begin_rationing, end_rationing, passes_cap
 from placement.solvers.kernel.sizes import resize
 from placement.solvers.kernel.state import LATENESS, MOVED, PULL, WAITED, State
 
@@ -76,7 +78,7 @@ def _note_start(s: State, job: int, shape: int) -> None:
 def put(s: State, job: int, shape: int) -> bool:
     """Starts a job on the nodes and devices that its tasks already name, if they have room."""
     resize(s, job, s.shape_form[shape])
-    if not affords(s, shape):
+    if not affords(s, shape) or passes_cap(s, job, shape):
         return False
     if s.form_holds[s.shape_form[shape]]:
         arrange(s, job, shape)
@@ -216,12 +218,9 @@ def _place_at_level(s: State, job: int, shape: int, level: int, favourite: int, 
 
 
 @kernel
-def place_shape(s: State, job: int, shape: int) -> bool:
-    """Starts a job in the narrowest domain found. With one role, it fails only if there is no place in the view."""
+def _place_counted(s: State, job: int, shape: int) -> bool:
     if not affords(s, shape):
         return False
-    if s.shape_stays[shape]:
-        return put(s, job, shape)
     if s.form_holds[s.shape_form[shape]]:
         return _place_beside_held(s, job, shape)
     role = s.shape_roles[shape]
@@ -244,6 +243,35 @@ def place_shape(s: State, job: int, shape: int) -> bool:
             level -= 1
     _note_start(s, job, shape)
     return True
+
+
+@kernel
+def _place_under_cap(s: State, job: int, shape: int) -> bool:
+    placed = _place_counted(s, job, shape)
+    if s.form_capped[s.shape_form[shape]] == NONE or (placed and not passes_cap(s, job, shape)):
+        return placed
+    if placed:
+        lift(s, job)
+    begin_rationing(s, job, shape)
+    placed = _place_counted(s, job, shape)
+    end_rationing(s)
+    # Equal roles share a part, and so each got the whole cap.
+    if placed and passes_cap(s, job, shape):
+        lift(s, job)
+    return bool(s.job_shape[job] != NONE)
+
+
+@kernel
+def place_shape(s: State, job: int, shape: int) -> bool:
+    """Starts a job in the narrowest domain found. With one role, it fails only if there is no place in the view."""
+    if s.shape_stays[shape]:
+        return put(s, job, shape)
+    if s.marking and begin_founding(s, s.role_part[s.shape_roles[shape]]):
+        placed = _place_under_cap(s, job, shape)
+        end_founding(s)
+        if placed:
+            return True
+    return _place_under_cap(s, job, shape)
 
 
 @leaf

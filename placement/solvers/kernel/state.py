@@ -9,6 +9,7 @@ from placement.problem import Problem
 from placement.problem.arrays import Bools, Floats, Ints, starts
 from placement.problem.assignment import NONE
 from placement.problem.budgets import Budgets
+from placement.problem.caps import Caps
 from placement.problem.curves import Curves
 from placement.problem.jobs import Jobs
 from placement.problem.markers import COMPANION, Markers
@@ -122,6 +123,13 @@ class View:
     """Whether cost comes before locality."""
     outlook: int
     """How many more tasks are assumed to share the cost of a node that is opened."""
+    founding_gpus: int
+    """The whole GPUs that a domain must have free for a `together` group to begin there."""
+    rationed_row: int
+    """The row of `capped` whose nodes hold only their `ration` of `rationed_part`, or `NONE`."""
+    rationed_part: int
+    ration: Ints
+    cap_spent: Ints
     noise: float
     scatter: bool
     random_state: NDArray[np.uint64]
@@ -195,6 +203,7 @@ class State(
     Room,
     Shapes,
     Markers,
+    Caps,
     Jobs,
     Budgets,
     Curves,
@@ -217,6 +226,7 @@ def create_state(problem: Problem, room: Room, prices: Prices) -> State:
         problem.nodes,
         problem.shapes,
         problem.markers,
+        problem.caps,
         problem.jobs,
         problem.curves,
     ):
@@ -296,6 +306,9 @@ def _view(problem: Problem, grouping: Grouping) -> dict[str, object]:
         **_each("slot_part slot_used", slots, np.int64),
         "thrifty": False,
         "outlook": 0,
+        **dict.fromkeys(("rationed_row", "rationed_part"), NONE),
+        **_each("ration cap_spent", vertices, np.int64),
+        "founding_gpus": 0,
         "noise": 0.0,
         "scatter": False,
         "random_state": np.ones(1, np.uint64),

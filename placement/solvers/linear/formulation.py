@@ -34,6 +34,7 @@ class Formulation:
             allowance.claim(0)
             rules.one_shape_in_one_domain(program, candidate)
             rules.whole_gang(program, problem, candidate)
+            rules.max_on(program, problem, candidate)
             for counts in candidate.new_counts:
                 rules.segments(program, problem, counts)
                 rules.max_per(program, problem, counts)

@@ -1,0 +1,33 @@
+"""`max_on`: the nodes that may hold only so many of a job's tasks. Unlike domains, they can lie anywhere."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from placement.models.resolved import LOST, Resolved
+from placement.problem.arrays import Bools, Ints, numbered
+from placement.problem.assignment import NONE
+from placement.problem.eligibility import Eligibility
+from placement.problem.shapes import UNLIMITED, Shapes
+from placement.problem.tree import Tree
+
+
+@dataclass(frozen=True)
+class Caps:
+    capped: Bools
+    """By row and node."""
+    form_capped: Ints
+    """Its row, or `NONE`."""
+    form_cap: Ints
+    """How many tasks it may put on those nodes, beside any that it holds there."""
+
+
+def compile_caps(resolved: Resolved, tree: Tree, eligibility: Eligibility, shapes: Shapes) -> Caps:
+    caps = {at: gang.neighbours.max_on for at, gang in enumerate(resolved.gangs) if gang.neighbours.max_on}
+    selectors, rows = numbered([selector for selector, _ in caps.values()])
+    capped = np.array(list(map(eligibility.selected, selectors)), np.bool_).reshape(-1, tree.node_count)
+    row_of, cap_of = np.full(len(resolved.gangs), NONE), np.full(len(resolved.gangs), UNLIMITED)
+    for (number, (_, most)), row in zip(caps.items(), rows.tolist(), strict=True):
+        held = [node for role in resolved.gangs[number].roles for node in role.held if node != LOST]
+        row_of[number], cap_of[number] = row, max(most - capped[row, tree.position[held]].sum(), 0)
+    return Caps(capped, row_of[shapes.form_gang], cap_of[shapes.form_gang])
