@@ -39,7 +39,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
     """What becomes of one job. If it waits: the rules that block it, and changes of which any one would start it."""
 
     job: str
-    outcome: Literal["runs", "starts", "waits"]
+    outcome: Literal["runs", "starts", "evicted", "waits"]
     reason: Reason | None
     message: str
     blocked_by: list[str]

@@ -114,6 +114,12 @@ def test_jobs_that_run_or_start_need_no_change():
     assert explained(data).solves == 1
 
 
+def test_a_victim_is_told_for_whom():
+    victim = job("old", role(1, 8), running=tasks("n"), preemptible=True)
+    explanation = explained(request([node("n")], victim, job("x", role(1, 8), priority=1)), "old")
+    assert (explanation.outcome, explanation.message) == ("evicted", "It is evicted for x.")
+
+
 def test_without_time_there_is_still_a_reason():
     explanation = explain(racks(job("x", role(5, 8)), options={"time_limit_s": 0}), "x")
     assert (explanation.reason, explanation.changes, explanation.complete) == ("never_fits", [], False)

@@ -39,11 +39,14 @@ def explain(resolved: Resolved, job: str, *, started: float | None = None) -> Ex
     )
 
 
-def _fate(trials: Trials, answer: Answer) -> tuple[Literal["runs", "starts", "waits"], Reason | None, str]:
+def _fate(trials: Trials, answer: Answer) -> tuple[Literal["runs", "starts", "evicted", "waits"], Reason | None, str]:
     name = trials.job.name
     for unplaced in answer.unplaced:
         if unplaced.job == name:
             return "waits", unplaced.reason, unplaced.message
+    for eviction in answer.preempted:
+        if eviction["job"] == name:
+            return "evicted", None, f"It is evicted for {eviction['for']}."
     if trials.job.running:
         return "runs", None, "It runs already."
     return "starts", None, f"It starts on {counted(len(trials.nodes_in(answer)), 'node')}."
