@@ -258,7 +258,8 @@ def _place_under_cap(s: State, job: int, shape: int) -> bool:
     # Equal roles share a part, and so each got the whole cap.
     if placed and passes_cap(s, job, shape):
         lift(s, job)
-    return bool(s.job_shape[job] != NONE)
+        return False
+    return placed
 
 
 @kernel
