@@ -19,15 +19,18 @@ class Caps:
     form_capped: Ints
     """Its row, or `NONE`."""
     form_cap: Ints
-    """How many tasks it may put on those nodes, beside any that it holds there."""
+    """How many tasks it may put on those nodes, beside the ranks and extra workers that it keeps there."""
 
 
 def compile_caps(resolved: Resolved, tree: Tree, eligibility: Eligibility, shapes: Shapes) -> Caps:
     caps = {at: gang.neighbours.max_on for at, gang in enumerate(resolved.gangs) if gang.neighbours.max_on}
     selectors, rows = numbered([selector for selector, _ in caps.values()])
     capped = np.array(list(map(eligibility.selected, selectors)), np.bool_).reshape(-1, tree.node_count)
-    row_of, cap_of = np.full(len(resolved.gangs), NONE), np.full(len(resolved.gangs), UNLIMITED)
-    for (number, (_, most)), row in zip(caps.items(), rows.tolist(), strict=True):
-        held = [node for role in resolved.gangs[number].roles for node in role.held if node != LOST]
-        row_of[number], cap_of[number] = row, max(most - capped[row, tree.position[held]].sum(), 0)
-    return Caps(capped, row_of[shapes.form_gang], cap_of[shapes.form_gang])
+    row_of = np.full(len(resolved.gangs), NONE)
+    row_of[list(caps)] = rows
+    form_capped, form_cap = row_of[shapes.form_gang], np.full(len(shapes.form_gang), UNLIMITED)
+    for form in np.flatnonzero(form_capped != NONE).tolist():
+        held = [node for role in shapes.gangs[form].roles for node in role.held[: role.count] if node != LOST]
+        _, most = caps[shapes.form_gang.item(form)]
+        form_cap[form] = max(most - capped[form_capped[form], tree.position[held]].sum(), 0)
+    return Caps(capped, form_capped, form_cap)

@@ -51,6 +51,15 @@ def test_a_running_job_grows_beside_its_ranks_and_then_stays():
     assert answer_to(applied(data, found)).allocations == []
 
 
+@pytest.mark.parametrize("solver", get_args(SolverName))
+@pytest.mark.parametrize(("running", "count"), [([], 4), (["a1", "b1"], 4), (["b1", "b2", "a1"], 4), (["b1"] * 3, 5)])
+def test_growth_stops_at_max_on_and_keeps_the_workers_that_are_past_it(solver, running, count):
+    cap = {"selector": {"rack": "b"}, "tasks": 2}
+    nodes = [node("a[1-2]", 2, labels={"rack": "a"}), node("b[1-2]", 8, labels={"rack": "b"})]
+    jobs = job("j", role(1, 2, max_count=9), max_on=cap, running=tasks(*running)), job("small", role(gpu=0))
+    assert counts(answer_to(request(nodes, *jobs), solver=solver))["j"] == count
+
+
 def test_a_job_stops_growing_where_the_network_would_slow_it():
     ring = job("j", role(1, 8, max_count=4), training={"compute_s": 1, "bytes_per_step": "1G"})
     # Across racks a step takes 1 + 2 · 31/32 s, so 32 GPUs would do the work of 11.

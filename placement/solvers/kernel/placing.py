@@ -248,7 +248,8 @@ def _place_counted(s: State, job: int, shape: int) -> bool:
 @kernel
 def _place_under_cap(s: State, job: int, shape: int) -> bool:
     placed = _place_counted(s, job, shape)
-    if s.form_capped[s.shape_form[shape]] == NONE or (placed and not passes_cap(s, job, shape)):
+    places_none = s.shape_roles[shape] + pinned_roles(s, shape) == s.shape_roles[shape + 1]
+    if s.form_capped[s.shape_form[shape]] == NONE or places_none or (placed and not passes_cap(s, job, shape)):
         return placed
     if placed:
         lift(s, job)
@@ -267,7 +268,7 @@ def place_shape(s: State, job: int, shape: int) -> bool:
     """Starts a job in the narrowest domain found. With one role, it fails only if there is no place in the view."""
     if s.shape_stays[shape]:
         return put(s, job, shape)
-    if s.marking and begin_founding(s, s.role_part[s.shape_roles[shape]]):
+    if s.marking and not s.form_holds[s.shape_form[shape]] and begin_founding(s, s.role_part[s.shape_roles[shape]]):
         placed = _place_under_cap(s, job, shape)
         end_founding(s)
         if placed:

@@ -8,6 +8,7 @@ from placement.problem.assignment import NONE
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.counting import cached, recount
 from placement.solvers.kernel.devices import most_in
+from placement.solvers.kernel.holding import pinned_roles
 from placement.solvers.kernel.state import State
 
 
@@ -17,7 +18,7 @@ def passes_cap(s: State, job: int, shape: int) -> bool:
     form, tasks = s.shape_form[shape], 0
     if s.form_capped[form] == NONE or s.shape_stays[shape]:
         return False
-    for role in range(s.shape_roles[shape], s.shape_roles[shape + 1]):
+    for role in range(s.shape_roles[shape] + pinned_roles(s, shape), s.shape_roles[shape + 1]):
         first = s.task_start[job] + s.role_offset[role]
         for task in range(first, first + s.part_count[s.role_part[role]]):
             tasks += s.capped[s.form_capped[form], s.task_node[task]]
@@ -58,7 +59,7 @@ def _grant(s: State, form: int, part: int, node: int, capped: bool) -> None:
 @kernel
 def begin_rationing(s: State, job: int, shape: int) -> None:
     """The hardest role gets the whole cap, first on the nodes that the lifted job last had."""
-    form, part = s.shape_form[shape], s.role_part[s.shape_roles[shape]]
+    form, part = s.shape_form[shape], s.role_part[s.shape_roles[shape] + pinned_roles(s, shape)]
     recount(s, part, s.root)
     vertices = outdate_view(s)
     for index in range(vertices):

@@ -61,10 +61,13 @@ def max_per_beside_held(program: Program, problem: Problem, choice: Choice) -> N
 
 
 def max_on(program: Program, problem: Problem, candidate: Candidate) -> None:
-    caps, form = problem.caps, problem.jobs.job_form[candidate.job]
+    caps, form = problem.caps, candidate.form
     if (row := caps.form_capped[form]) != NONE:
         terms = {
-            v: counts.unit for counts in candidate.new_counts for node, v in counts.by_node() if caps.capped[row, node]
+            v: counts.unit
+            for counts in candidate.unheld_counts(problem)
+            for node, v in counts.by_node()
+            if caps.capped[row, node]
         }
         if terms:
             program.row(f"max_on_j{candidate.job}", terms, upper=caps.form_cap.item(form))
