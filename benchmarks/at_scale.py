@@ -59,7 +59,9 @@ def peak_mib(process):
 
 
 def children(process):
-    return [child for listed in Path(f"/proc/{process}/task").glob("*/children") for child in listed.read_text().split()]
+    return [
+        child for listed in Path(f"/proc/{process}/task").glob("*/children") for child in listed.read_text().split()
+    ]
 
 
 if __name__ == "__main__":

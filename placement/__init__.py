@@ -26,10 +26,12 @@ from placement.models import (
     Network,
     Node,
     Options,
+    Phase,
     PlacementError,
     Prefer,
     Proposal,
     ProposedAllocation,
+    ProposedPhase,
     ProposedTask,
     ProposedUnplaced,
     Queue,
@@ -46,6 +48,7 @@ from placement.models import (
     Training,
     Unplaced,
     UnsupportedError,
+    Utility,
     Vacate,
     Verdict,
     Violation,
@@ -96,10 +99,12 @@ __all__ = [
     "Network",
     "Node",
     "Options",
+    "Phase",
     "PlacementError",
     "Prefer",
     "Proposal",
     "ProposedAllocation",
+    "ProposedPhase",
     "ProposedTask",
     "ProposedUnplaced",
     "Queue",
@@ -120,12 +125,14 @@ __all__ = [
     "Training",
     "Unplaced",
     "UnsupportedError",
+    "Utility",
     "Vacate",
     "Verdict",
     "Violation",
     "__version__",
     "check",
     "explain",
+    "schedule",
     "solve",
 ]
 
@@ -142,6 +149,21 @@ def solve(request: Source) -> Answer:
     from placement import engine
 
     return engine.solve(resolved, started=time.monotonic() - spent_s)
+
+
+def schedule(request: Source) -> Answer:
+    """Plan when and where every job runs. Each needs `steps` or `duration_s`, and each allocation gets its times.
+
+    Raises `InputError` as `solve` does.
+    """
+    started = time.monotonic()
+    from placement.models.timed import resolve_timed
+
+    timed = resolve_timed(read(request, Request))
+    spent_s = time.monotonic() - started
+    from placement import scheduling
+
+    return scheduling.schedule(timed, started=time.monotonic() - spent_s)
 
 
 def explain(request: Source, job: str) -> Explanation:

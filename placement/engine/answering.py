@@ -38,7 +38,7 @@ def build_answer(run: Run, budget: Budget, reserved: Reserved | None = None) -> 
 
 
 def answer_without_nodes(resolved: Resolved) -> Answer:
-    jobs, nothing = resolved.request.jobs, {resolved.request.options.objective: 0.0}
+    jobs, nothing = resolved.request.jobs, {resolved.objective: 0.0}
     admitted = {str(priority): 0.0 for priority in sorted(set(resolved.rank_of), reverse=True)}
     waited = 0.0 if any(job.waited_s for job in jobs) else None
     return Answer(

@@ -29,12 +29,12 @@ def describe_scores(run: Run) -> tuple[Score, Score, float]:
     moved = least_moved = round(run.worth.moved, 6) or None
     if moved:
         least_moved = round(-bounds[len(keys)], 6) + 0.0 if len(keys) < len(jobs.tiers) else 0.0
-    paying, name = problem.minimises_cost, run.options.objective
-    objective, best_objective = (_tidy(-terms[-1] if paying else terms[-1]) for terms in (values, bounds))
+    paying, name = problem.minimises_cost, problem.resolved.objective
+    objective, best_objective = (tidy(-terms[-1] if paying else terms[-1]) for terms in (values, bounds))
     score = Score(
         _tidy_each(admitted),
-        waited=_tidy(run.worth.waited) if jobs.job_waited.any() else None,
-        goodput=_tidy(run.worth.goodput),
+        waited=tidy(run.worth.waited) if jobs.job_waited.any() else None,
+        goodput=tidy(run.worth.goodput),
         evicted=_tidy_each(evicted) or None,
         moved=moved,
     )
@@ -45,7 +45,7 @@ def describe_scores(run: Run) -> tuple[Score, Score, float]:
     )
     score, bound_score = replace(score, **{name: objective}), replace(bound_score, **{name: best_objective})
     pairs = [*zip(score.admitted.values(), bound_score.admitted.values(), strict=True), (objective, best_objective)]
-    return score, bound_score, max(_gap(*pair) for pair in pairs)
+    return score, bound_score, max(gap_between(*pair) for pair in pairs)
 
 
 def _kept(run: Run, tier: int, shortfall: float) -> tuple[float, float, float]:
@@ -61,14 +61,14 @@ def _kept(run: Run, tier: int, shortfall: float) -> tuple[float, float, float]:
     return value, value + shortfall if by_size or shortfall == 0 else everything, loss
 
 
-def _tidy(value: float) -> float:
+def tidy(value: float) -> float:
     """Without the noise that sums leave in the last digits."""
     return float(f"{value:.12g}") + 0.0
 
 
 def _tidy_each(values: dict[str, float]) -> dict[str, float]:
-    return {key: _tidy(value) for key, value in values.items()}
+    return {key: tidy(value) for key, value in values.items()}
 
 
-def _gap(value: float, bound: float) -> float:
+def gap_between(value: float, bound: float) -> float:
     return 0.0 if value == bound else abs(bound - value) / max(abs(bound), abs(value))

@@ -37,8 +37,19 @@ class Bottleneck(Struct, frozen=True, gc=False):
     shared_with: list[str]
 
 
+class Phase(Struct, frozen=True, gc=False):
+    """A stretch of a schedule in which a job keeps the same tasks."""
+
+    start_s: float
+    finish_s: float
+    tasks: list[Task]
+
+
 class Allocation(Struct, frozen=True, gc=False, omit_defaults=True, kw_only=True):
-    """A job that starts, with all its tasks. `step_s` is modelled, not measured."""
+    """A job that starts, with all its tasks. `step_s` is modelled, not measured.
+
+    In a schedule these describe its start, and a job that pauses, moves or resizes has all its `phases` listed.
+    """
 
     job: str
     tasks: list[Task]
@@ -46,6 +57,9 @@ class Allocation(Struct, frozen=True, gc=False, omit_defaults=True, kw_only=True
     spans: dict[str, Span]
     step_s: float | None = None
     bottleneck: Bottleneck | None = None
+    start_s: float | None = None
+    finish_s: float | None = None
+    phases: list[Phase] = []
 
 
 class Unplaced(Struct, frozen=True, gc=False):
@@ -79,6 +93,9 @@ class Score(Struct, frozen=True, omit_defaults=True):
     evicted: dict[str, float] | None = None
     moved: float | None = None
     vacated: float | None = None
+    makespan_s: float | None = None
+    mean_completion_s: float | None = None
+    utility: float | None = None
 
 
 class Answer(Struct, frozen=True, kw_only=True):
@@ -111,6 +128,14 @@ class ProposedTask(_Proposed, frozen=True, kw_only=True):
     gpus: list[Annotated[int, Meta(ge=-MAX_INTEGER, le=MAX_INTEGER)]] = []
 
 
+class ProposedPhase(_Proposed, frozen=True, kw_only=True):
+    """A stretch of a schedule in which a job keeps the same tasks."""
+
+    start_s: float
+    finish_s: float
+    tasks: list[ProposedTask]
+
+
 class ProposedAllocation(_Proposed, frozen=True, kw_only=True):
     """A job that starts, with all its tasks."""
 
@@ -120,6 +145,9 @@ class ProposedAllocation(_Proposed, frozen=True, kw_only=True):
     spans: dict[str, Span] = {}
     step_s: float | None = None
     bottleneck: Bottleneck | None = None
+    start_s: float | None = None
+    finish_s: float | None = None
+    phases: list[ProposedPhase] = []
 
 
 class ProposedUnplaced(_Proposed, frozen=True, kw_only=True):

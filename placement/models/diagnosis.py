@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import msgspec
 
 from placement.models.errors import InputError, TooLargeError
-from placement.models.unsupported import refuse_schedule_word
 from placement.models.wording import show, suggest
 
 _COMPLAINT = re.compile(r"(.*?)(?: - at (`key` in )?`\$([\w.\[\]]*)`)?", re.DOTALL)
@@ -93,7 +92,6 @@ def _field_error(path: str, value: dict[str, Any], struct: type[msgspec.Struct])
     known = _field_types(struct)
     for name in map(str, value):
         if name not in known:
-            refuse_schedule_word(_join(path, name), name)
             return InputError(_join(path, name), f"unknown field {show(name)}", suggest(name, known), name)
     missing = next(field.name for field in msgspec.structs.fields(struct) if field.required and field.name not in value)
     return InputError(_join(path, missing), "this required field is missing", f"Add {show(missing)}")
@@ -116,7 +114,6 @@ def _bound_error(path: str, value: Any, of_length: bool, upper: bool, bound: str
 
 def _type_error(path: str, value: Any, choices: list[Any]) -> InputError:
     if get_origin(choices[0]) is Literal:
-        refuse_schedule_word(path, str(value))
         return InputError(path, f"unknown value {show(value)}", suggest(str(value), get_args(choices[0])), _echo(value))
     plain = [_plain_type(choice) for choice in choices]
     wanted = " or ".join(_TYPE_WORDS.get(each, "a mapping") for each in plain if each is not int or float not in plain)

@@ -10,7 +10,9 @@ from placement.models.answer import Proposal, Reservation
 Quantity = int | float | str
 Pattern = Literal["ring", "all_to_all", "parameter_server"]
 Objective = Literal["goodput", "cost", "fairness"]
+ScheduleObjective = Literal["completion_time", "makespan", "utility"]
 SolverName = Literal["auto", "best_fit", "search", "rounding", "ilp"]
+MethodName = Literal["sjf_bco", "pd_ors", "gadget", "smd", "afs", "pcs"]
 Backend = Literal["cp_sat", "cbc", "gurobi", "cplex"]
 Selector = dict[str, str | Annotated[list[str], Meta(min_length=1)]]
 
@@ -20,6 +22,7 @@ _Natural = Annotated[int, Meta(ge=0, le=limits.MAX_INTEGER)]
 _Positive = Annotated[float, Meta(ge=1e-6, le=1e9)]
 _NotNegative = Annotated[float, Meta(ge=0, le=1e9)]
 _Seconds = Annotated[float, Meta(ge=0, le=1e18)]
+_Duration = Annotated[float, Meta(gt=0, le=1e18)]
 _Resources = Annotated[dict[str, Quantity], Meta(max_length=limits.MAX_RESOURCE_NAMES)]
 
 
@@ -144,6 +147,20 @@ class Training(_Input, frozen=True, kw_only=True):
         list[Throughput],
         Meta(max_length=limits.MAX_SIZES, description="Replaces `speed` for the models that it names."),
     ] = []
+    reserved_gbps: Annotated[
+        _Positive | None,
+        _about("In a schedule: the bandwidth that it sends at, and reserves on each uplink that it uses."),
+    ] = None
+
+
+class Utility(_Input, frozen=True, kw_only=True):
+    """What a job is worth in a schedule, by its completion time or by the steps that it has done at the horizon."""
+
+    curve: Annotated[Literal["linear", "log", "sigmoid", "deadline"], _about("Its shape.")]
+    target: Annotated[_Duration, _about("Its scale or turning point, in seconds from arrival or in steps.")]
+    of: Annotated[Literal["completion", "progress"], _about("What it depends on.")] = "completion"
+    value: Annotated[_Positive, _about("Its height.")] = 1.0
+    steepness: Annotated[_NotNegative, _about("Of a sigmoid, per second or per step.")] = 1.0
 
 
 class RunningTask(_Input, frozen=True, kw_only=True):
@@ -174,9 +191,7 @@ class Job(_Input, frozen=True, kw_only=True):
     mix_gpu_models: Annotated[bool, _about("Whether its GPU tasks may use different models.")] = False
     running: Annotated[list[RunningTask], _about("The tasks that run. Any missing rank is repaired.")] = []
     waited_s: Annotated[_Seconds, _about("How long it has waited so far.")] = 0.0
-    duration_s: Annotated[
-        Annotated[float, Meta(gt=0, le=1e18)] | None, _about("The longest it runs, from its start to its end.")
-    ] = None
+    duration_s: Annotated[_Duration | None, _about("The longest it runs, from its start to its end.")] = None
     preemptible: Annotated[bool, _about("Whether a job of higher priority may evict it.")] = False
     movable: Annotated[bool, _about("Whether it may be placed anew to make room.")] = False
     permanent: Annotated[bool, _about("Whether it never ends.")] = False
@@ -184,6 +199,14 @@ class Job(_Input, frozen=True, kw_only=True):
     running_s: Annotated[_Seconds | None, _about("How long it has run since it last started.")] = None
     since_checkpoint_s: Annotated[_Seconds | None, _about("The work that evicting it would lose.")] = None
     eviction_cost: Annotated[_NotNegative | None, _about("What evicting it loses, in place of weight × size.")] = None
+    steps: Annotated[_Duration | None, _about("In a schedule: the training steps still to do, at its counts.")] = None
+    arrival_s: Annotated[_Seconds, _about("In a schedule: it starts no sooner than this.")] = 0.0
+    restart_s: Annotated[_Seconds, _about("In a schedule: the time lost whenever it resumes, moves or resizes.")] = 0.0
+    utility: Utility | None = None
+    max_resources: Annotated[_Resources, _about("In a schedule: the most that its tasks may hold together.")] = {}
+    workers_per_server: Annotated[
+        _Positive | None, _about("In a schedule: it has a `ps` task for every so many workers, or more.")
+    ] = None
 
 
 class Queue(_Input, frozen=True, kw_only=True):
@@ -215,8 +238,13 @@ class Vacate(_Input, frozen=True, kw_only=True):
 class Options(_Input, frozen=True, kw_only=True):
     """How to solve."""
 
-    solver: Annotated[SolverName, _about("`auto` returns the best that the time allows.")] = "auto"
-    objective: Annotated[Objective, _about("What decides between answers that admit as much.")] = "goodput"
+    solver: Annotated[
+        Literal[SolverName, MethodName], _about("`auto` returns the best that the time allows. Methods make schedules.")
+    ] = "auto"
+    objective: Annotated[
+        Literal[Objective, ScheduleObjective] | None,
+        _about("What decides between answers that admit as much: `goodput`, or in a schedule `completion_time`."),
+    ] = None
     time_limit_s: Annotated[
         float, Meta(ge=0, le=limits.MAX_TIME_LIMIT_S, description="For the whole call. 0 asks for the first answer.")
     ] = 1.0
@@ -235,6 +263,7 @@ class Options(_Input, frozen=True, kw_only=True):
         _Positive | None, _about("What moving one GPU costs in the objective. With it, jobs also move for its sake.")
     ] = None
     backend: Annotated[Backend, _about("The integer programming solver behind `ilp`.")] = "cp_sat"
+    horizon_s: Annotated[_Duration | None, _about("Where a schedule for `utility` ends.")] = None
 
 
 class Request(_Input, frozen=True, kw_only=True):

@@ -252,6 +252,10 @@ class Resolved(Struct, frozen=True):
     """With it, `request` has the placeholders in place of `vacate`."""
 
     @property
+    def objective(self) -> str:
+        return self.request.options.objective or "goodput"
+
+    @property
     def written(self) -> Request:
         """The request as it came."""
         return self.vacating.written if self.vacating else self.request

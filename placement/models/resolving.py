@@ -4,6 +4,7 @@ from itertools import chain, islice
 
 from msgspec.structs import replace
 
+from placement.models.belonging import refuse_what_needs_time
 from placement.models.fleet import resolve_fleet
 from placement.models.gangs import resolve_gangs, resolve_profiles
 from placement.models.grouping import require_unique
@@ -22,15 +23,17 @@ from placement.models.vacating import with_placeholders
 
 def resolve(request: Request) -> Resolved:
     """Resolve a request that `decoding.read` has accepted. Raises `InputError`."""
-    resolved = _resolve(request)
+    refuse_what_needs_time(request)
+    resolved = resolve_jobs(request)
     if request.vacate is None:
         return resolved
     rewritten, vacating = with_placeholders(resolved, request.vacate)
     rank_of = resolved.rank_of + [vacating.rank] * len(vacating.placeholders)
-    return replace(_resolve(rewritten, rank_of), warnings=resolved.warnings, vacating=vacating)
+    return replace(resolve_jobs(rewritten, rank_of), warnings=resolved.warnings, vacating=vacating)
 
 
-def _resolve(request: Request, rank_of: list[int] | None = None) -> Resolved:
+def resolve_jobs(request: Request, rank_of: list[int] | None = None) -> Resolved:
+    """As `resolve`, paying no heed to `vacate` or to what only a schedule has."""
     jobs = request.jobs
     fleet, capacities = resolve_fleet(request.cluster)
     require_unique([job.name for job in jobs], "job", "jobs[{}].name".format)

@@ -17,7 +17,7 @@ def allowed_counts(roles: list[Role]) -> tuple[int, Sequence[int]]:
         if role.max_count is None and not role.sizes:
             continue
         try:
-            counts = _counts(role)
+            counts = counts_of(role)
             field, value = ("sizes", role.sizes) if role.sizes else ("max_count", role.max_count)
             if len(counts) > 1 and amounts_of(role.resources).get(GPU, 0) % WHOLE:
                 problem = "resizing a role whose tasks take a fraction of a GPU is not supported"
@@ -32,8 +32,9 @@ def allowed_counts(roles: list[Role]) -> tuple[int, Sequence[int]]:
     return found
 
 
-def _counts(role: Role) -> Sequence[int]:
-    step, most = role.segments[0].size if role.segments else 1, role.max_count or max(role.count, *role.sizes)
+def counts_of(role: Role) -> Sequence[int]:
+    """Ascending. Raises `InputError`."""
+    step, most = role.segments[0].size if role.segments else 1, role.max_count or max([role.count, *role.sizes])
     if most < role.count:
         raise InputError("max_count", f"{most} is below the count of {role.count}", "Raise it, or leave it out", most)
     counts = range(role.count, most + 1, step)

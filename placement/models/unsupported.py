@@ -3,20 +3,6 @@
 from typing import NoReturn
 
 from placement.models.errors import UnsupportedError
-from placement.models.wording import show
-
-_SCHEDULE_WORDS = {
-    *("steps", "arrival_s", "start_s", "finish_s"),
-    *("completion_time", "makespan", "utility"),
-    *("sjf_bco", "pd_ors", "gadget", "smd", "afs", "pcs"),
-}
-
-
-def refuse_schedule_word(path: str, word: str) -> None:
-    """Raise `UnsupportedError` if `word` is a field, objective or solver that only a schedule has."""
-    if word in _SCHEDULE_WORDS:
-        problem = f"{show(word)} belongs to schedules over time, which are not supported"
-        raise UnsupportedError(path, problem, "Leave it out to place the jobs now", word)
 
 
 def refuse_changes_beside(what: str, path: str) -> NoReturn:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 
-from placement.models.request import SolverName
 from placement.solvers.bounds.pooled import prove_pooled, unproved_terms
 from placement.solvers.budget import Budget
 from placement.solvers.consolidating import consolidate
@@ -94,7 +93,7 @@ def _complete(solver: Callable[[Run, Budget], None]) -> Callable[[Run, Budget], 
     return solve
 
 
-SOLVERS: dict[SolverName, Callable[[Run, Budget], None]] = {
+SOLVERS: dict[str, Callable[[Run, Budget], None]] = {
     "auto": _complete(auto),
     "best_fit": _complete(best_fit),
     "search": _complete(search),

@@ -51,7 +51,7 @@ _BAD = {
     "misspelt field": Bad(encoded(with_job(withn="node")), 422, "jobs[0].withn", "'within'"),
     "a billion tasks": Bad(encoded(with_role(count=10**9)), 413, "jobs[0].roles[0].count", "2,000,000"),
     "a billion names": Bad(encoded(with_node(name="n[1-1000000000]")), 413, "cluster.nodes[0].name", "500,000"),
-    "a schedule": Bad(encoded(with_job(arrival_s=5)), 422, "jobs[0].arrival_s", "not supported"),
+    "a schedule": Bad(encoded(with_job(arrival_s=5)), 422, "jobs[0].arrival_s", "call schedule"),
     "no object": Bad(b"[1]", 422, "", ""),
 }
 

@@ -49,7 +49,7 @@ def propose(resolved: Resolved, time_limit_s: int) -> Proposal:
     start = _best(resolved, [RULES[rule](resolved) for rule in ("fgd", "best_fit_rule_largest")])
     roles = [resolved.gangs[gang].roles[0] for gang in resolved.gang_of]
     solver = _model(resolved, roles, start)
-    stages = _STAGES.get(resolved.request.options.objective, _STAGES["goodput"])
+    stages = _STAGES.get(resolved.objective, _STAGES["goodput"])
     for moves in stages:
         solver.add_solver(
             {"localSearchSolverSpec": {"solveTime": max(1, time_limit_s // len(stages)), "moveTypeList": moves}}

@@ -23,7 +23,7 @@ def false_claims(
                 yield Violation("score", None, f"{name} is {found:.9g}, not {stated:.9g}")
     gap = answer.gap
     if answer.bound is not None:
-        bounds = list(_paired(answer.bound, score, (layout.resolved.request.options.objective,)))
+        bounds = list(_paired(answer.bound, score, (layout.resolved.objective,)))
         for name, bound, found in bounds:
             if not (_agree(bound, found) or (bound < found if name == "cost" else bound > found)):
                 yield Violation("bound", None, f"{name} is {found:.9g}, which beats its bound of {bound:.9g}")

@@ -5,6 +5,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
@@ -19,24 +20,25 @@ _log = logging.getLogger("placement")
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def _cache_folder() -> Path:
-    """Named by a hash of the sources: numba does not notice when a function or constant in another file changes."""
-    here = Path(__file__).parent
-    digest = hashlib.sha256()
-    for source in sorted([*here.rglob("*.py"), *(here.parents[1] / "problem").glob("*.py")]):
-        digest.update(source.read_bytes())
-    home = os.environ.get("PLACEMENT_CACHE_DIR") or os.path.expanduser("~/.cache/placement")
-    return Path(home) / digest.hexdigest()[:16]
+@cache
+def _digest(*folders: Path) -> str:
+    """Caches are named by a hash of the sources: numba does not notice when a function in another file changes."""
+    sources = sorted(source for folder in folders for source in folder.glob("*.py"))
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]
 
 
-CACHE_FOLDER = _cache_folder()
+_HERE = Path(__file__).parent
+_HOME = Path(os.environ.get("PLACEMENT_CACHE_DIR") or os.path.expanduser("~/.cache/placement"))
+CACHE_FOLDER = _HOME / _digest(_HERE, _HERE.parents[1] / "problem")
 
 
 def entry(function: _Function) -> _Function:
     """A kernel that Python calls. It releases the interpreter lock."""
     compiled = numba.njit(function, nogil=True, **_OPTIONS)
+    # Another package's kernels may call those here and their own neighbours.
+    folder = CACHE_FOLDER / _digest(Path(function.__code__.co_filename).parent)
     # The setting is global and read only here, so the host program's own kernels keep their folder.
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_FOLDER)
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
         compiled.enable_caching()
     except RuntimeError:

@@ -66,7 +66,7 @@ def account(s: State, job: int, sign: int) -> None:
 
 
 @leaf
-def _note_start(s: State, job: int, shape: int) -> None:
+def note_start(s: State, job: int, shape: int) -> None:
     s.job_shape[job] = shape
     spend(s, shape, 1)
     account(s, job, 1)
@@ -91,7 +91,7 @@ def put(s: State, job: int, shape: int) -> bool:
             return False
     if s.shape_stays[shape]:
         mark_held(s, job, 0)
-    _note_start(s, job, shape)
+    note_start(s, job, shape)
     return True
 
 
@@ -241,7 +241,7 @@ def _place_counted(s: State, job: int, shape: int) -> bool:
             if level == within:
                 return False
             level -= 1
-    _note_start(s, job, shape)
+    note_start(s, job, shape)
     return True
 
 

@@ -26,7 +26,7 @@ def term_names(run: Run) -> list[str]:
     names = [f"{tier.measures}:{tier.reported_as}".removesuffix(":") for tier in jobs.tiers]
     for job in set(jobs.starving.tolist()).difference(run.problem.resolved.load.damaged):
         names[jobs.job_tier[job]] = f"starving:j{job}"
-    return [*names, "waited", run.options.objective]
+    return [*names, "waited", run.problem.resolved.objective]
 
 
 def term_named(run: Run, name: str | None) -> int:
