@@ -68,7 +68,7 @@ def _tasks(run: Run, assignment: Assignment, started: Ints) -> tuple[list[list[T
     wanted = np.repeat(shapes.part_devices[part], counts)
     after: dict[int, list[str]] = {}
     if problem.changes_running:
-        departures, node = Departures(problem, assignment, run.prospects.board.state.free), state.task_node[task]
+        departures, node = Departures(problem, assignment, run.prospects.board), state.task_node[task]
         numbered, device_node = board.device_numbers(task, wanted, departures.devices), np.repeat(node, wanted)
         device = problem.nodes.device_start[device_node] + numbered
         after = departures.waits(state.task_job[task], node, np.repeat(part, counts), device_node, device)

@@ -1,8 +1,12 @@
 """Whether a queue's limit is why a job waits, and a sentence that says so."""
 
+from dataclasses import replace
+from functools import cached_property
+
 from placement.engine.wording import amount
 from placement.models.resolved import GPU, MODEL_PREFIX
-from placement.problem.arrays import Ints, ints
+from placement.problem.arrays import Bools, Ints, ints
+from placement.problem.budgets import Budgets
 from placement.problem.queues import limits_of
 from placement.solvers.kernel.surveying import OUTCOME, OVER_BUDGET, RULED_OUT
 from placement.solvers.run import Run
@@ -14,7 +18,15 @@ class LimitExplainer:
     def __init__(self, run: Run) -> None:
         self._run, self._problem = run, run.problem
         self._limits = limits_of(run.problem.resolved)
-        self._unaffordable = run.problem.budgets.unaffordable()
+
+    @cached_property
+    def _before(self) -> Budgets:
+        """With every running job where it is."""
+        return replace(self._problem.budgets, budget_left=self._run.prospects.board.state.budget_left.clip(0))
+
+    @cached_property
+    def _unaffordable(self) -> Bools:
+        return self._before.unaffordable()
 
     def explain(self, job: int) -> str | None:
         """For a job that the best answer leaves waiting, and that fits on the empty cluster."""
@@ -26,11 +38,11 @@ class LimitExplainer:
             possible = shapes[run.empty_prospects.survey(alone)[shapes, OUTCOME] != RULED_OUT]
             if not self._unaffordable[possible].all():
                 possible = shapes[run.prospects.table[shapes, OVER_BUDGET] > 0]
-            return self._sentence(possible, budgets.budget_left, "")
+            return self._sentence(possible, self._before.budget_left, "")
         # Where room remains, `outranked` would say that there is none.
         remaining = run.remaining_prospects
         blocked = shapes[remaining.survey(alone)[shapes, OVER_BUDGET] > 0]
-        return self._sentence(blocked, remaining.board.state.budget_left, " once this answer's jobs start")
+        return self._sentence(blocked, remaining.board.state.budget_left.clip(0), " once this answer's jobs start")
 
     def _sentence(self, shapes: Ints, left: Ints, when: str) -> str | None:
         short = {}

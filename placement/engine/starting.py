@@ -21,18 +21,11 @@ def first_run(resolved: Resolved) -> Run:
     if not any(jobs[index].preemptible or jobs[index].movable for index in resolved.load.nodes):
         return run
     left = run.queue[~run.best.placed[run.queue]]
-    starving = run.problem.jobs.starving
-    if not run.best.placed[starving].all() and not (
-        run.problem.markers.marking or len(run.problem.budgets.budget_left)
-    ):
+    if not run.best.placed[run.problem.jobs.starving].all():
         left = run.queue  # a reservation may yet keep any of them waiting
     changeable = find_changeable(resolved, left[run.empty_prospects.outcomes(left) != RULED_OUT].tolist())
     if not changeable.either.any():
         return run
     if elastic_jobs(resolved):
         refuse_changes_beside("an elastic job", "jobs")
-    if run.problem.markers.marking:
-        refuse_changes_beside("`exclusive`, `together` or `apart`", "jobs")
-    if len(run.problem.budgets.budget_left):
-        refuse_changes_beside("a queue's `limit`", "queues")
     return Run(compile_problem(resolved, changeable))

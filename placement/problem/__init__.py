@@ -106,7 +106,7 @@ def compile_problem(resolved: Resolved, changeable: Changeable | None = None) ->
     # The entry added at the end serves profile -1.
     speed_varies = np.append(np.ptp(speed, axis=1) > 0, False)[ints(resolved.profile_of)]
     gang = ints(resolved.gang_of)
-    limited_by, charged_by_model = limit_traits(resolved)
+    limited_by, charged_by_model = limit_traits(resolved, changes)
     sized = sized_jobs(resolved)
     measured = np.array([bool(each.measured) for each in resolved.profiles] + [False])[ints(resolved.profile_of)]
     traits = gang, speed_varies | charged_by_model | (sized & measured), changes, changeable.job_movable | ~changes
@@ -133,10 +133,10 @@ def compile_problem(resolved: Resolved, changeable: Changeable | None = None) ->
         release(room, nodes, shapes, homes, np.flatnonzero(changes), present.job_shape[changes], jobs.task_start)
     markers = compile_markers(resolved, tree, shapes)
     if markers.marking:
-        hosts = resolved.load.hosts
+        hosts = {job: on for job, on in resolved.load.hosts.items() if not changes[job]}
         tasks = ints([(form[job], node) for job, on in hosts.items() for node in on if node != LOST]).reshape(-1, 2)
         room = replace(room, marked=standing_marks(resolved, tree, markers, tasks[:, 0], position[tasks[:, 1]]))
-    budgets, curves = compile_limits(resolved, nodes, shapes, example), compile_curves(resolved)
+    budgets, curves = compile_limits(resolved, nodes, shapes, example, changes), compile_curves(resolved)
     caps = compile_caps(resolved, tree, eligibility, shapes)
     return Problem(
         resolved,

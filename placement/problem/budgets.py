@@ -1,10 +1,13 @@
-"""Pooled capacity that belongs to no node. A shape is *charged* to some budgets, wherever its tasks go."""
+"""Pooled capacity that belongs to no node. A shape is *charged* to some budgets, wherever its tasks go.
+
+Running jobs may have overdrawn a budget. They can all stay, but then no job that is placed anew may be charged to it.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from placement.problem.arrays import Bools, Ints, ints, starts
+from placement.problem.arrays import Bools, Ints, floats, ints, starts
 
 _AMPLE = np.iinfo(np.int64).max
 
@@ -30,6 +33,15 @@ class Budgets:
         """By shape: whether it is too much for some budget even alone."""
         short = self.charge_amount > self.budget_left[self.charge_budget]
         return np.bincount(self.charge_shape[short], minlength=len(self.shape_charges) - 1) > 0
+
+    def binding(self, at_home: Ints) -> "Budgets":
+        """With only the charges that always count. `at_home` has the staying shape of each running job in play."""
+        if not len(at_home):
+            return self
+        jobs = np.bincount(at_home, minlength=len(self.shape_charges) - 1)[self.charge_shape]
+        held = np.bincount(self.charge_budget, jobs * floats(self.charge_amount), len(self.budget_left))
+        excused = (jobs > 0) & (held > self.budget_left)[self.charge_budget]
+        return replace(self, charge_amount=self.charge_amount * ~excused, budget_left=self.budget_left.clip(0))
 
     def waived(self) -> "Budgets":
         """With nothing charged."""

@@ -17,6 +17,7 @@ from placement.problem.tree import Tree
 
 OWNER, GUEST, COMPANION = range(3)
 """An owner shares a domain with no other job of its marker, and a guest with no owner. Companions share one domain."""
+STANCES = 3
 
 
 @dataclass(frozen=True)

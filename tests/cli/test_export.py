@@ -47,6 +47,25 @@ def test_earlier_terms_are_held(tmp_path: Path, suffix: str) -> None:
 
 @needs_cbc
 @FORMATS
+def test_evictions_and_moves_are_in_the_file(tmp_path: Path, suffix: str) -> None:
+    def runs(name: str, gpu: int, node: str, **fields: Any) -> dict[str, Any]:
+        return job(name, gpu=gpu) | {"running": [{"rank": 0, "node": node}], "queue": "team", **fields}
+
+    jobs = [runs("cheap", 4, "a", preemptible=True, eviction_cost=1), runs("mover", 4, "b", movable=True)]
+    jobs += [runs("fixed", 4, "a"), job("urgent", gpu=8) | {"priority": 1, "queue": "team"}]
+    request = {
+        "cluster": {"nodes": [{"name": name, "resources": {"gpu": 8}} for name in "ab"]},
+        "queues": [{"name": "team", "quota": {"gpu": 16}, "limit": {"gpu": 16}}],
+        "jobs": jobs,
+    }
+    score, values = solved(request, tmp_path / f"program{suffix}")
+    assert score == pytest.approx(16)
+    assert values.keys() >= {"evict_j0_for_j3", "move_j1", "tasks_j1_r0_n0", "tasks_j3_r0_n1"}
+    assert solved(request, tmp_path / f"moved{suffix}", "--term", "moved")[0] == -4
+
+
+@needs_cbc
+@FORMATS
 def test_names_stay_out_of_the_format(tmp_path: Path, suffix: str) -> None:
     request = {
         "cluster": {

@@ -19,9 +19,7 @@ def in_order(score, options, ranks):
     return [*terms, 0 if "move_price" in options else -(score.moved or 0), objective]
 
 
-@pytest.mark.parametrize("seed", range(120))
-def test_ilp_finds_the_optimum_and_no_bound_excludes_it(seed):
-    data = random_request(seed, changes=1)
+def assert_exact(data):
     best, exact, quick = best_score(data), solved(data, solver="ilp"), solved(data, solver="best_fit")
     wanted, found, reached, bounds = (
         in_order(score, data["options"], best.admitted) for score in (best, exact.score, quick.score, quick.bound)
@@ -31,6 +29,11 @@ def test_ilp_finds_the_optimum_and_no_bound_excludes_it(seed):
         assert bound >= optimum - 1e-6
         if value != pytest.approx(optimum):
             break
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_ilp_finds_the_optimum_and_no_bound_excludes_it(seed):
+    assert_exact(random_request(seed, changes=1))
 
 
 def running(place, gpu=8, **fields):

@@ -73,7 +73,9 @@ class Rules:
         return replace(score, cost=score.cost + charge)
 
     def after(self, index: int, nodes: "Nodes") -> list[str]:
-        return [self._jobs[other].name for other in self._changes.leavers if self._takes_from(index, nodes, other)]
+        limited = index not in self._old and self._resolved.queues.limiting(index)
+        awaited = [other for other in self._changes.leavers if limited or self._takes_from(index, nodes, other)]
+        return [self._jobs[other].name for other in awaited]
 
     def preempted(self, placement: "Placement") -> list[dict[str, str]]:
         pairs = zip(self._changes.evicted, self._blame(placement) or (), strict=True)
@@ -87,7 +89,8 @@ class Rules:
         return self._resolved.gangs[self._resolved.gang_of[index]].size
 
     def _takes_from(self, index: int, nodes: "Nodes", leaver: int) -> bool:
-        return index != leaver and not set(nodes).isdisjoint(self._old[leaver])
+        shares_a_node = not set(nodes).isdisjoint(self._old[leaver])
+        return index != leaver and (shares_a_node or self._world.bars(leaver, index, nodes))
 
     def _fits_back(self, index: int, beside: "Placement") -> bool:
         return self._sparing[index].can_join(index, tuple(self._old[index]), beside)
@@ -115,7 +118,12 @@ class Rules:
         """For each victim a job to be evicted for, if there is any way to choose them."""
         evicted = self._changes.evicted
         candidates = [
-            [i for i, nodes in placement.items() if self._is_entitled(i, victim) and self._takes_from(i, nodes, victim)]
+            [
+                index
+                for index, nodes in placement.items()
+                if self._is_entitled(index, victim)
+                and (self._takes_from(index, nodes, victim) or self._world.lacks_limit([victim], index, placement))
+            ]
             for victim in evicted
         ]
         for chosen in product(*candidates):
@@ -128,9 +136,10 @@ class Rules:
         if sum(map(self._size, victims)) > self._options.max_evicted_ratio * self._size(index) + 1e-9:
             return False
         others = {other: nodes for other, nodes in placement.items() if other != index}
-        barred = {node for victim in self._changes.evicted for node in self._old[victim]}
+        evicted = self._changes.evicted
         return not any(
             self._world.can_join(index, nodes, others)
+            and not self._world.lacks_limit(evicted, index, others | {index: nodes})
             for nodes in self._world.options[index]
-            if barred.isdisjoint(nodes)
+            if not any(self._takes_from(index, nodes, victim) for victim in evicted)
         )

@@ -122,11 +122,31 @@ class _World:
 
     def can_join(self, index: int, nodes: Nodes, others: Placement) -> bool:
         """Whether a job can be on these nodes beside the others. One that has not left is in the load already."""
-        placement = others if index in self._load.nodes else others | {index: nodes}
+        stays = index in self._load.nodes
+        placement = others if stays else others | {index: nodes}
         return (
             all(self._holds(node, placement) for node in set(nodes))
             and self._within_limits(placement)
-            and self._gets_on(index, nodes, others)
+            and (
+                not any(self.bars(index, other, theirs) for other, theirs in others.items())
+                if stays
+                else self._gets_on(index, nodes, others)
+            )
+        )
+
+    def bars(self, running: int, index: int, nodes: Nodes) -> bool:
+        """Whether a rule about neighbours forbids a job on these nodes beside one that runs where it does now."""
+        return not self._gets_on(index, nodes, {running: self.resolved.load.nodes[running]})
+
+    def lacks_limit(self, evicted: Sequence[int], index: int, placement: Placement) -> bool:
+        """Whether a placed job takes of a limit that these jobs had too, and that their staying would pass."""
+        running, gone = self._load.hosts, {each: self.resolved.load.nodes[each] for each in evicted}
+        return any(
+            self._held(queue, key, running | gone | placement) > most
+            and self._held(queue, key, gone) > 0
+            and self._held(queue, key, running | {index: placement[index]}) > self._held(queue, key, running)
+            for queue, share in enumerate(self.resolved.queues.shares)
+            for key, most in share.limit.items()
         )
 
     def admission(self, started: tuple[int, ...]) -> list[float]:

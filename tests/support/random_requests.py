@@ -69,6 +69,19 @@ def with_queues(request: Data, seed: int) -> Data:
     return request | {"jobs": jobs, "queues": queues}
 
 
+def entangled_request(seed: int) -> Data:
+    """Jobs that may be evicted or moved, beside queues, rules about neighbours or both."""
+    data = random_request(seed, changes=1, rules=0.05)
+    if seed % 3:
+        data = with_neighbours(data, seed)
+    if seed % 3 != 1:
+        data = with_queues(data, seed)
+    # With more room, it is more often a limit or a neighbour that is in the way.
+    for node in data["cluster"]["nodes"] if seed % 2 else ():
+        node["resources"]["gpu"] += 2
+    return data
+
+
 class _Draw:
     def __init__(
         self,

@@ -9,6 +9,7 @@ from placement.models.checker.arrays import Array, integers
 from placement.models.checker.layout import Layout
 from placement.models.checker.leavers import Leavers
 from placement.models.checker.left_waiting import Remainder
+from placement.models.checker.neighbours import Neighbourhood
 from placement.models.checker.turnover import Turnover
 from placement.models.wording import show
 
@@ -26,9 +27,10 @@ def wrongful_evictions(
         del started[jobs[index].name]
     preemptors = [layout.jobs[job] for job in started.values() if jobs[layout.jobs[job]].may_preempt]
     entitled = {
-        rank: {*leavers.moved, *(index for index in preemptors if rank_of[index] > rank)}
+        rank: frozenset([*leavers.moved, *(index for index in preemptors if rank_of[index] > rank)])
         for rank in {rank_of[victim] for victim in leavers.evicted}
     }
+    arrivals = frozenset(layout.jobs[: layout.new_jobs])
     victims_of: dict[int, list[int]] = {}
     for victim, name in leavers.evicted.items():
         held, beside = leavers.held[victim], entitled[rank_of[victim]]
@@ -36,8 +38,12 @@ def wrongful_evictions(
             fault = "which is not a waiting job that starts"
         elif (index := layout.jobs[started[name]]) not in beside:
             fault = "which does not outrank it" if jobs[index].may_preempt else "which may not preempt"
-        elif not any(index in turnover.arriving[node] for node in held):
-            fault = "which uses none of its nodes"
+        elif not (
+            any(index in turnover.arriving[node] for node in held)
+            or index in turnover.barring[victim]
+            or turnover.accounts.takes_any(index, turnover.accounts.keeps_out(victim, arrivals))
+        ):
+            fault = "which uses none of its nodes, and is kept from it by no limit or rule about neighbours"
         elif turnover.fits_back(held, beside, victim):
             fault = "but still fits beside the jobs that may evict it"
         else:
@@ -45,9 +51,16 @@ def wrongful_evictions(
             continue
         yield Violation("preempted", jobs[victim].name, f"it is evicted for {show(name)}, {fault}")
     barred = integers([*reserved, *(node for victim in leavers.evicted for node in leavers.held[victim])])
+    if not victims_of:
+        return
+    unevicted = Neighbourhood(
+        layout, {**resolved.load.hosts, **{each: leavers.nodes[each] for each in leavers.evicted}}
+    )
+    overdrawn = turnover.accounts.over_if_staying(leavers.evicted)
     for job, victims in victims_of.items():
         yield from _too_disruptive(layout, job, victims)
-        if _fits_elsewhere(layout, remainder, job, barred):
+        needs_limit = turnover.accounts.takes_any(layout.jobs[job], overdrawn)
+        if not needs_limit and _fits_elsewhere(layout, remainder, unevicted, job, barred):
             yield layout.violation("preempted", job, "it evicts jobs, but fits in what remains on other nodes")
 
 
@@ -59,7 +72,7 @@ def _too_disruptive(layout: Layout, job: int, victims: list[int]) -> Iterator[Vi
         yield layout.violation("max_evicted_ratio", job, f"it evicts jobs of size {lost:g}, and may evict {most:g}")
 
 
-def _fits_elsewhere(layout: Layout, remainder: Remainder, job: int, barred: Array) -> bool:
+def _fits_elsewhere(layout: Layout, remainder: Remainder, unevicted: Neighbourhood, job: int, barred: Array) -> bool:
     """Decided for gangs of one role, each of whose tasks gives back exactly one slot."""
     gang = layout.gangs[layout.gang_of_job[job]]
     if len(gang.roles) > 1 or gang.holds or layout.resolved.queues.limits_models(layout.jobs[job]):
@@ -70,4 +83,5 @@ def _fits_elsewhere(layout: Layout, remainder: Remainder, job: int, barred: Arra
     slots[nodes] += free
     slots[barred] = 0
     nodes = slots.nonzero()[0]
-    return bool(slots.sum() >= count) and remainder.holds(gang, nodes, slots[nodes])
+    slots = slots[nodes] * unevicted.open_to(gang, nodes, layout.jobs[job])
+    return bool(slots.sum() >= count) and remainder.has_room(gang, nodes, slots)

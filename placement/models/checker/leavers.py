@@ -27,6 +27,7 @@ class Leavers:
                 self.moved.append(self.index_of[name])
         self.held: dict[int, Footprint] = {index: footprint(resolved, index) for index in (*self.evicted, *self.moved)}
         """What each held before."""
+        self.nodes = {index: resolved.load.nodes[index] for index in self.held}
 
     def _take_victim(self, entry: dict[str, str]) -> None:
         index = self.index_of.get(entry.get("job", ""))

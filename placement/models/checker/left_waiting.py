@@ -72,8 +72,12 @@ class Remainder:
         return nodes, slots
 
     def holds(self, gang: Gang, nodes: Array, slots: Array) -> bool:
-        """Whether the gang fits in these slots."""
-        count, slots = gang.roles[0].count, slots * self._neighbourhood.open_to(gang, nodes)
+        """Whether the gang fits in these slots, beside the jobs that are there."""
+        return self.has_room(gang, nodes, slots * self._neighbourhood.open_to(gang, nodes))
+
+    def has_room(self, gang: Gang, nodes: Array, slots: Array) -> bool:
+        """Whether it fits in them by its own rules."""
+        count = gang.roles[0].count
         if gang.mix_gpu_models or not gang.gpus:
             return self._most_tasks(gang, nodes, slots) >= count
         models = self._layout.model_of_host[nodes]

@@ -16,7 +16,7 @@ _MOST_MOMENTS = 256
 
 def needless_moves(before: Resolved, layout: Layout, leavers: Leavers, turnover: Turnover) -> Iterator[Violation]:
     """Moved jobs that could have stayed."""
-    placed = set(layout.jobs[: layout.new_jobs])
+    placed = frozenset(layout.jobs[: layout.new_jobs])
     priced = before.request.options.move_price is not None
     for job, index in enumerate(layout.jobs[: layout.new_jobs]):
         if index not in leavers.held:
@@ -45,6 +45,11 @@ def impossible_order(
                 waits_for[index].add(leaver)
     for node in turnover.leaving:
         yield from _early_starts(layout.resolved, turnover, node, waits_for)
+    jobs = layout.resolved.request.jobs
+    for leaver, barring in turnover.barring.items():
+        for index in sorted(index for index in barring if leaver not in waits_for[index]):
+            yield Violation("after", jobs[index].name, f"it may start while {show(jobs[leaver].name)} still bars it")
+    yield from turnover.accounts.early_starts(waits_for)
     yield from _ring(layout.resolved, leavers, turnover, waits_for)
 
 

@@ -1,7 +1,7 @@
 """Exclusive use, and groups of jobs kept together or apart."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -21,7 +21,8 @@ _Holders = dict[int, list[int]]
 class Neighbourhood:
     """Who is in which domain once the answer is applied."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, running: Mapping[int, Sequence[int]] | None = None) -> None:
+        """`running` takes the place of the jobs that stay."""
         self._layout, resolved = layout, layout.resolved
         self._started: dict[int, list[int]] = {}
         self._everyone: dict[int, _Holders] = {}
@@ -36,7 +37,7 @@ class Neighbourhood:
                 self._enter(self._everyone[level], level, _STRANGER, nodes_with_strangers(resolved.fleet))
         for task in where(~layout.is_held):
             self._started.setdefault(layout.jobs[layout.job_of_task[task]], []).append(layout.node_of_task.item(task))
-        for nodes_of in (resolved.load.hosts, self._started):
+        for nodes_of in (resolved.load.hosts if running is None else running, self._started):
             self._enter_jobs(resolved, nodes_of)
         self._shared = set(shared_groups(resolved.gangs, resolved.gang_of))
 
@@ -63,15 +64,25 @@ class Neighbourhood:
             ):
                 yield Violation("together", jobs[index].name, f"its held tasks are not in one {fleet.levels[group[1]]}")
 
-    def open_to(self, gang: Gang, hosts: Array) -> Array:
-        """Which of these hosts one more job of the gang could use."""
+    def against(self, index: int, nodes: Iterable[int]) -> set[int]:
+        """The other jobs with which a job on these nodes would break a rule."""
+        resolved, found = self._layout.resolved, set[int]()
+        for rule, level, holders in self._rules(resolved.gangs[resolved.gang_of[index]]):
+            own = {resolved.fleet.domains[level][node] for node in nodes}
+            for domain in (each for each in holders if own != {each}) if rule == "together" else own:
+                found.update(holders.get(domain, ()))
+        return found - {index, _STRANGER}
+
+    def open_to(self, gang: Gang, hosts: Array, besides: int | None = None) -> Array:
+        """Which of these hosts one more job of the gang could use, were the job `besides` not there."""
         allowed = np.ones(len(hosts), bool)
         for rule, level, holders in self._rules(gang):
-            held = np.isin(self._layout.domain_of_host[level][hosts], list(holders))
+            domains = [domain for domain, jobs in holders.items() if jobs != [besides]]
+            held = np.isin(self._layout.domain_of_host[level][hosts], domains)
             if rule != "together":
                 allowed &= ~held
-            elif holders:
-                allowed &= held & (len(holders) == 1)
+            elif domains:
+                allowed &= held & (len(domains) == 1)
         return allowed
 
     def _rules(self, gang: Gang) -> Iterator[tuple[str, int, _Holders]]:

@@ -1,9 +1,11 @@
-"""Who arrives on the nodes that evicted and moved jobs leave."""
+"""Who takes what evicted and moved jobs leave: their nodes, their domains and their part of a queue's limit."""
 
 from collections.abc import Iterable
 
 from placement.models.checker.layout import Layout
 from placement.models.checker.leavers import Leavers
+from placement.models.checker.neighbours import Neighbourhood
+from placement.models.checker.quotas import Accounts
 from placement.models.checker.roster import AnyTask
 from placement.models.devices import take_lowest
 from placement.models.leaving import Footprint, Holding, add_holdings
@@ -25,12 +27,14 @@ class Turnover:
                 self.leaving.setdefault(node, {})[index] = holdings
         self.arriving: dict[int, dict[int, list[Holding]]] = {node: {} for node in self.leaving}
         """By node that some job leaves, then job."""
-        started = zip(layout.jobs[: layout.new_jobs], layout.gang_of_job.tolist(), strict=False)
-        self._exclusive = {index for index, gang in started if layout.gangs[gang].neighbours.exclusive is not None}
         columns = layout.node_of_task.tolist(), layout.job_of_task.tolist(), layout.role_of_task.tolist()
         for task, node, job, role, held in zip(tasks, *columns, layout.is_held.tolist(), strict=False):
             if node in self.arriving and not held:
                 self.arriving[node].setdefault(layout.jobs[job], []).append((layout.roles[role].amounts, task.gpus))
+        arrivals = Neighbourhood(layout, running={})
+        self.barring = {index: arrivals.against(index, held) for index, held in leavers.held.items()}
+        """By job that leaves: the arrivals that a rule about neighbours forbids beside its old place."""
+        self.accounts = Accounts(layout, leavers.nodes)
 
     def state(self, node: int, jobs: Iterable[list[Holding]]) -> NodeState:
         """The node with these tasks beside the jobs that stay. Devices that are not named stay uncounted."""
@@ -46,25 +50,15 @@ class Turnover:
         taken, shares = state
         return any(amount > capacity.get(name, 0) for name, amount in taken.items()) or max(shares, default=0) > WHOLE
 
-    def fits_back(self, held: Footprint, beside: set[int], itself: int) -> bool:
+    def fits_back(self, held: Footprint, beside: frozenset[int], itself: int) -> bool:
         """Whether a job certainly fits where it was, beside the jobs that stay and the new tasks of `beside`."""
-        if self._may_clash(itself, beside):
+        if not beside.isdisjoint(self.barring[itself]) or self.accounts.keeps_out(itself, beside):
             return False
         for node, holdings in held.items():
             others = [new for index, new in self.arriving[node].items() if index in beside and index != itself]
             if not self._fits_on(node, holdings, others):
                 return False
         return True
-
-    def _may_clash(self, index: int, beside: set[int]) -> bool:
-        """Whether a limit or a rule about neighbours might keep the job out, even with room to spare."""
-        resolved = self._resolved
-        limiting, own = set(resolved.queues.limiting(index)), resolved.gangs[resolved.gang_of[index]].neighbours
-        if limiting or own.binds:
-            others = (other for other in beside if other != index)
-            if any(own.binds or not limiting.isdisjoint(resolved.queues.limiting(other)) for other in others):
-                return True
-        return not self._exclusive.isdisjoint(beside)
 
     def _fits_on(self, node: int, own: list[Holding], others: list[list[Holding]]) -> bool:
         # Untouched devices are interchangeable, so only a fraction is tied to its device, or keeps a job off one.

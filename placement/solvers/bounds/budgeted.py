@@ -13,7 +13,8 @@ class Budgeted:
     """Goes through the tiers in order, as `prove_pooled` does."""
 
     def __init__(self, problem: Problem, waiting: Ints) -> None:
-        budgets, shapes, form_of = problem.budgets, problem.shapes, problem.jobs.job_form
+        shapes, form_of = problem.shapes, problem.jobs.job_form
+        budgets = problem.budgets.binding(shapes.form_shapes[form_of[waiting[problem.changeable.either[waiting]]]])
         # The last entry serves the jobs that no budget is sure to be charged for.
         self._left = np.append(floats(budgets.budget_left), 0)
         self._budget, self._charge = np.full(len(shapes.form_gang), -1), np.zeros(len(shapes.form_gang))

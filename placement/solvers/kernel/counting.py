@@ -14,7 +14,7 @@ from placement.solvers.kernel.devices import is_eligible, most_in, slots
 from placement.solvers.kernel.marking import is_barred
 from placement.solvers.kernel.packing import packing_loss
 from placement.solvers.kernel.state import State
-from placement.solvers.kernel.victims import choose_victims
+from placement.solvers.kernel.victims import choose_victims, toll_for_bars
 
 # A spot's misfit orders it by level, then by the children that it needs, then by the room that it would leave.
 _PER_LEVEL = 1e9
@@ -60,13 +60,18 @@ def _count_node(s: State, part: int, node: int, idle: int) -> int:
     """Counts a node, copying from `idle` if they are alike. Returns the idle node to compare the next one with."""
     count, need = cached(s, part, node), s.part_count[part]
     count.stamp, count.room, count.spot = _stamp(s, part, node), 0, NONE
-    if not is_eligible(s, part, node) or is_barred(s, part, node) or s.node_barred[node]:
+    if not is_eligible(s, part, node) or s.node_barred[node]:
+        return idle
+    barred = is_barred(s, part, node, False)
+    if barred and not s.displacing:
         return idle
     rationed = s.rationed_row != NONE and s.capped[s.rationed_row, node]
     if s.displacing:
         room, _, toll = choose_victims(s, part, node, _allowed(s, part, node, s.node_level, need))
-        count.room = _allowed(s, part, node, s.node_level, room)
-        count.price, count.misfit = toll / max(count.room, 1), 0.5
+        room = _allowed(s, part, node, s.node_level, room)
+        unbarring = toll_for_bars(s, part, node, room) if barred and room > 0 else 0.0
+        count.room = room if unbarring >= 0 else 0
+        count.price, count.misfit = toll / max(room, 1) + unbarring, 0.5
     elif idle != NONE and not rationed and s.node_idle[node] and s.node_twin[node] == s.node_twin[idle]:
         twin = cached(s, part, idle)
         count.room, count.price, count.misfit = twin.room, twin.price, twin.misfit

@@ -3,10 +3,12 @@
 import numpy as np
 
 from placement.problem import Problem
-from placement.problem.arrays import Bools, Floats, Ints
+from placement.problem.arrays import Bools, Floats, Ints, ints, starts, stretches
 from placement.problem.assignment import NONE
 from placement.problem.changes import Changeable, Homes
 
+NEWCOMERS, ABSENT = range(2)
+"""Rolls of the jobs that are placed anew, and of the running jobs that are not at home."""
 _PER_RANK = 30.0
 _RANKS_TOLD_APART = 8
 
@@ -26,6 +28,25 @@ class Displacement(Changeable, Homes):
     job_burden: Floats
     burden_move: Ints
     node_barred: Bools
+    restoring: bool
+    """Whether jobs are put where they were without a look at budgets and marks."""
+
+    entangled: bool
+    """Whether a job can be in another's way without sharing a node: by a budget or by marks."""
+    budget_newcomers: Ints
+    """How many jobs that are placed anew are charged to it."""
+    payer_start: Ints
+    payers: Ints
+    """By budget: the evictable jobs that are charged to it, those first that free it most cheaply."""
+    roll: Ints
+    roll_place: Ints
+    roll_length: Ints
+    """The jobs on the rolls `NEWCOMERS` and `ABSENT`, and by job where. Kept only while `entangled`."""
+    domain_listed: Ints
+    domain_listing: int
+    cell_stamp: Ints
+    cell_toll: Floats
+    """What it takes to clear a cell of the marks that bar a displacer."""
 
     displacing: int
     """While not 0, counts include the room of the jobs that the displacer may move or evict."""
@@ -46,7 +67,9 @@ def displacement(problem: Problem) -> dict[str, object]:
     # Kernels look at these only when `changing`.
     count, tasks = len(jobs.job_form) * problem.changes_running, jobs.task_start[-1] * problem.changes_running
     moves = bool(jobs.tiers) and jobs.tiers[-1].measures == "moved"
+    toll = _tolls(problem)
     return {
+        **_entanglement(problem, toll),
         **vars(changeable),
         **vars(problem.homes),
         "changing": problem.changes_running,
@@ -54,7 +77,8 @@ def displacement(problem: Problem) -> dict[str, object]:
         "moved_tier": len(jobs.tiers) - 1 if moves else NONE,
         "move_price": float(problem.resolved.request.options.move_price or 0),
         "wandering": False,
-        "job_toll": _tolls(problem),
+        "restoring": False,
+        "job_toll": toll,
         **{name: np.full(count, NONE) for name in ("job_for", "burden_move", "job_listed", "listed")},
         "job_burden": np.zeros(count),
         "node_barred": np.zeros(problem.tree.node_count, np.bool_),
@@ -62,6 +86,34 @@ def displacement(problem: Problem) -> dict[str, object]:
         **dict.fromkeys(("displacer_cap", "displacer_size"), 0.0),
         "victims": np.zeros(tasks, np.int64),
         "victim_key": np.zeros(tasks),
+    }
+
+
+def _entanglement(problem: Problem, toll: Floats) -> dict[str, object]:
+    budgets, markers = problem.budgets, problem.markers
+    entangled = problem.changes_running and (markers.marking or len(budgets.budget_left) > 0)
+    absent = np.unique(problem.homes.residents) if entangled else ints([])
+    absent = absent[~problem.start.placed[absent]]
+    roll, place = np.zeros((2, 2, len(toll) * entangled), np.int64)
+    roll[ABSENT, : len(absent)], place[ABSENT, absent] = absent, np.arange(len(absent))
+
+    evictable = absent[problem.changeable.job_evictable[absent]]
+    shape = problem.shapes.form_shapes[problem.jobs.job_form[evictable]]
+    counts = budgets.shape_charges[shape + 1] - budgets.shape_charges[shape]
+    payer, charge = np.repeat(evictable, counts), stretches(budgets.shape_charges[shape], counts)
+    budget = budgets.charge_budget[charge]
+    return {
+        "entangled": entangled,
+        "budget_newcomers": np.zeros(len(budgets.budget_left), np.int64),
+        "payer_start": starts(np.bincount(budget, minlength=len(budgets.budget_left))),
+        "payers": payer[np.lexsort((toll[payer] / np.maximum(budgets.charge_amount[charge], 1), budget))],
+        "roll": roll,
+        "roll_place": place,
+        "roll_length": ints([0, len(absent)]),
+        "domain_listed": np.zeros(len(problem.tree.parent) * entangled, np.int64),
+        "domain_listing": 0,
+        "cell_stamp": np.zeros(markers.cell_count * entangled, np.int64),
+        "cell_toll": np.zeros(markers.cell_count * entangled),
     }
 
 

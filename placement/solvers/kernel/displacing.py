@@ -2,13 +2,15 @@
 
 from placement.problem.assignment import NONE
 from placement.solvers.kernel.basics import sort_by
+from placement.solvers.kernel.budgets import affords
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.counting import cached, choose_children, recount
 from placement.solvers.kernel.homes import is_home
+from placement.solvers.kernel.marking import marks_against
 from placement.solvers.kernel.placing import descend, go_home, holds_each_role, lift, place_shape, release_role
 from placement.solvers.kernel.ruining import touch
 from placement.solvers.kernel.state import State
-from placement.solvers.kernel.victims import choose_victims
+from placement.solvers.kernel.victims import choose_payer, choose_victims, could_afford, list_barring
 
 
 @leaf
@@ -58,6 +60,14 @@ def _may_spread_freely(s: State, part: int, spot: int) -> bool:
 
 
 @kernel
+def _oust(s: State, victim: int) -> None:
+    if is_home(s, victim):
+        touch(s, victim)
+        if s.job_shape[victim] != NONE:  # the move had touched it already, and sent it home
+            lift(s, victim)
+
+
+@kernel
 def _clear_below(s: State, part: int, spot: int) -> None:
     """Splits a part down from a counted domain, as placing would, and lifts the jobs in its way."""
     s.descent[0, 0], s.descent[0, 1] = spot, s.part_count[part]
@@ -70,12 +80,20 @@ def _clear_below(s: State, part: int, spot: int) -> None:
                 s.descent[found, 0], s.descent[found, 1] = s.pick_child[index], s.pick_tasks[index]
                 found += 1
             continue
+        for tie in range(s.ties_start[s.part_ties[part]], s.ties_start[s.part_ties[part] + 1]):
+            for index in range(list_barring(s, tie, domain) if marks_against(s, part, tie, domain, False) else 0):
+                _oust(s, s.task_job[s.victims[index]])
         for index in range(choose_victims(s, part, domain, tasks)[1]):
-            victim = s.task_job[s.victims[index]]
-            if is_home(s, victim):
-                touch(s, victim)
-                if s.job_shape[victim] != NONE:  # the move had touched it already, and sent it home
-                    lift(s, victim)
+            _oust(s, s.task_job[s.victims[index]])
+
+
+@kernel
+def _free_budgets(s: State, shape: int) -> None:
+    """For a shape that evictions `could_afford`."""
+    for charge in range(s.shape_charges[shape], s.shape_charges[shape + 1]):
+        budget = s.charge_budget[charge]
+        while s.charge_amount[charge] > s.budget_left[budget]:
+            _oust(s, choose_payer(s, budget, s.charge_amount[charge] - s.budget_left[budget]))
 
 
 @kernel
@@ -99,13 +117,16 @@ def _clear_for(s: State, job: int, shape: int, domain: int) -> None:
 
 
 @kernel
-def _cheapest_site(s: State, job: int) -> tuple[int, int]:
-    """The shape and the domain whose clearing looks cheapest."""
+def _cheapest_site(s: State, first: int, end: int) -> tuple[int, int]:
+    """Of some shapes, the one and the domain whose clearing looks cheapest."""
     best_shape, best_domain, least = NONE, NONE, 1e300
-    for shape in range(s.form_shapes[s.job_form[job]], s.form_shapes[s.job_form[job] + 1]):
+    for shape in range(first, end):
+        if not could_afford(s, shape):
+            continue
         part = s.role_part[s.shape_roles[shape]]
         recount(s, part, s.root)
         domain, price = cached(s, part, s.root).spot, cached(s, part, s.root).spot_price
+        price += 0.0 if affords(s, shape) else s.displacer_size  # about what as many GPUs of the lowest rank cost
         if domain == NONE or price >= least:
             continue
         if s.shape_roles[shape + 1] > s.shape_roles[shape] + 1:
@@ -116,16 +137,16 @@ def _cheapest_site(s: State, job: int) -> tuple[int, int]:
 
 
 @kernel
-def _spare(s: State, part: int, first: int) -> None:
-    """Sends home the dearest victims that the part can do without: one that spans nodes frees more than was asked."""
-    count = s.touched_count - first
+def _spare(s: State, shape: int, first: int) -> None:
+    """Sends home the dearest victims that one role can do without: one that spans nodes frees more than was asked."""
+    count, part = s.touched_count - first, s.role_part[s.shape_roles[shape]]
     for index in range(count):
         s.listed[index], s.touched_key[index] = s.touched[first + index], -s.job_toll[s.touched[first + index]]
     sort_by(s.touched_key, s.listed, count)
     for index in range(count if count > 1 else 0):
         if go_home(s, s.listed[index]):
             recount(s, part, s.root)
-            if cached(s, part, s.root).spot == NONE:
+            if cached(s, part, s.root).spot == NONE or not affords(s, shape):
                 lift(s, s.listed[index])
 
 
@@ -135,12 +156,15 @@ def displace(s: State, job: int, means: int) -> bool:
     first = s.touched_count
     _describe_displacer(s, job, means)
     s.displacing = means
-    shape, domain = _cheapest_site(s, job)
+    shape, domain = _cheapest_site(s, s.form_shapes[s.job_form[job]], s.form_shapes[s.job_form[job] + 1])
+    if shape != NONE and not affords(s, shape):
+        _free_budgets(s, shape)
+        shape, domain = _cheapest_site(s, shape, shape + 1)  # those victims left room too
     if shape != NONE:
         _clear_for(s, job, shape, domain)
     s.displacing = 0
     if shape == NONE:
         return False
     if s.shape_roles[shape + 1] == s.shape_roles[shape] + 1:
-        _spare(s, s.role_part[s.shape_roles[shape]], first)
+        _spare(s, shape, first)
     return place_shape(s, job, shape)

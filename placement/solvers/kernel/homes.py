@@ -2,7 +2,10 @@
 
 from placement.models.resolved import WHOLE
 from placement.problem.assignment import NONE
+from placement.solvers.kernel.budgets import affords, stands_in_way
 from placement.solvers.kernel.compiling import kernel, leaf
+from placement.solvers.kernel.displacement import ABSENT, NEWCOMERS
+from placement.solvers.kernel.hindering import clashes, clashes_afar, home_shape
 from placement.solvers.kernel.state import State
 
 
@@ -53,8 +56,24 @@ def _list_once(s: State, job: int, count: int) -> int:
 
 
 @kernel
+def _newcomers_to_ask(s: State, leaver: int) -> int:
+    """How many on that roll might keep a lifted job from its home without sharing a node."""
+    if not s.entangled or (affords(s, home_shape(s, leaver)) and not clashes_afar(s, leaver)):
+        return 0
+    s.work += s.roll_length[NEWCOMERS]
+    return int(s.roll_length[NEWCOMERS])
+
+
+@kernel
+def _keeps_out(s: State, job: int, leaver: int) -> bool:
+    """Whether a newcomer's budgets or marks are in the way of a lifted job's return."""
+    shape = s.job_shape[job]
+    return stands_in_way(s, shape, home_shape(s, leaver), False) or clashes(s, leaver, job, shape, s.task_node)
+
+
+@kernel
 def list_newcomers(s: State, job: int) -> int:
-    """Puts in `listed` the other jobs that have come to a job's home nodes, and returns how many."""
+    """Puts in `listed` the jobs that have come to a lifted job's home nodes or keep it out, and returns how many."""
     s.listing += 1
     count = 0
     for own in range(s.task_start[job], s.task_start[job + 1]):
@@ -63,14 +82,27 @@ def list_newcomers(s: State, job: int) -> int:
             if s.task_job[task] != job and not is_home(s, s.task_job[task]):
                 count = _list_once(s, s.task_job[task], count)
             task = s.task_next[task]
+    for index in range(_newcomers_to_ask(s, job)):
+        if _keeps_out(s, s.roll[NEWCOMERS, index], job):
+            count = _list_once(s, s.roll[NEWCOMERS, index], count)
     return count
 
 
 @kernel
 def add_leavers(s: State, job: int, before: bool, count: int) -> int:
-    """Adds to the `count` in `listed` the others that have left the nodes where a job is, or was `before` the move."""
+    """Adds to the `count` in `listed` the others that have made way for a job: on its nodes, or by their marks.
+
+    With `before`, it is taken where it was before the move, and those count too that it had left short of a budget.
+    """
+    shape, nodes = s.before_shape[job] if before else s.job_shape[job], s.before_node if before else s.task_node
+    for index in range(s.roll_length[ABSENT] if s.entangled and not s.shape_stays[shape] else 0):
+        leaver = s.roll[ABSENT, index]
+        short = before and s.job_shape[leaver] == NONE and stands_in_way(s, shape, home_shape(s, leaver), True)
+        s.work += 1
+        if leaver != job and (short or clashes(s, leaver, job, shape, nodes)):
+            count = _list_once(s, leaver, count)
     for task in range(s.task_start[job], s.task_start[job + 1]):
-        node = s.before_node[task] if before else s.task_node[task]
+        node = nodes[task]
         for index in range(s.resident_start[node], s.resident_start[node + 1]):
             if s.residents[index] != job and not is_home(s, s.residents[index]):
                 count = _list_once(s, s.residents[index], count)
@@ -114,6 +146,10 @@ def _has_cause(s: State, victim: int) -> bool:
             if is_entitled(s, job, victim) and _burden(s, job) <= s.job_may_evict[job]:
                 return True
             task = s.task_next[task]
+    for index in range(_newcomers_to_ask(s, victim)):
+        job = s.roll[NEWCOMERS, index]
+        if is_entitled(s, job, victim) and s.job_size[victim] <= s.job_may_evict[job] and _keeps_out(s, job, victim):
+            return True
     return False
 
 

@@ -9,6 +9,7 @@ from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.counting import cached, choose_children, even_out, recount
 from placement.solvers.kernel.devices import best_device, release, settle_device, take
 from placement.solvers.kernel.founding import begin_founding, end_founding
+from placement.solvers.kernel.hindering import enrol
 from placement.solvers.kernel.holding import arrange, pinned_roles, write_held
 from placement.solvers.kernel.homes import head_home, mark_held
 from placement.solvers.kernel.marking import is_barred, mark
@@ -38,12 +39,13 @@ def release_role(s: State, job: int, role: int) -> None:
 
 
 @kernel
-def _take_role(s: State, job: int, role: int) -> bool:
+def _take_role(s: State, job: int, role: int, homing: bool) -> bool:
     part = s.role_part[role]
     first = s.task_start[job] + s.role_offset[role]
     end = first + s.part_count[part]
     for task in range(first, end):
-        if is_barred(s, part, s.task_node[task]) or not settle_device(s, part, task):
+        barred = is_barred(s, part, s.task_node[task], homing) and not s.restoring
+        if barred or not settle_device(s, part, task):
             _release_tasks(s, part, first, task)
             return False
         take(s, part, task)
@@ -72,20 +74,22 @@ def note_start(s: State, job: int, shape: int) -> None:
     account(s, job, 1)
     if s.marking:
         mark(s, job, shape, 1)
+    if s.entangled:
+        enrol(s, job, shape, 1)
 
 
 @kernel
 def put(s: State, job: int, shape: int) -> bool:
     """Starts a job on the nodes and devices that its tasks already name, if they have room."""
     resize(s, job, s.shape_form[shape])
-    if not affords(s, shape) or passes_cap(s, job, shape):
+    if not (s.restoring or affords(s, shape)) or passes_cap(s, job, shape):
         return False
     if s.form_holds[s.shape_form[shape]]:
         arrange(s, job, shape)
     if s.shape_stays[shape] and not head_home(s, job):
         return False
     for role in range(s.shape_roles[shape], s.shape_roles[shape + 1]):
-        if not _take_role(s, job, role):
+        if not _take_role(s, job, role, s.shape_stays[shape]):
             for taken in range(s.shape_roles[shape], role):
                 release_role(s, job, taken)
             return False
@@ -110,6 +114,8 @@ def lift(s: State, job: int) -> None:
         mark_held(s, job, WHOLE)
     if s.marking:
         mark(s, job, shape, -1)
+    if s.entangled:
+        enrol(s, job, shape, -1)
     spend(s, shape, -1)
     account(s, job, -1)
     s.job_shape[job] = NONE
@@ -177,7 +183,7 @@ def _place_beside_held(s: State, job: int, shape: int) -> bool:
     """Held ranks have settled the `within` domain. The runs are taken again once their ranks are in order."""
     first, pinned = s.shape_roles[shape], pinned_roles(s, shape)
     write_held(s, job, shape)
-    if pinned and not _take_role(s, job, first):
+    if pinned and not _take_role(s, job, first, False):
         return False
     found = _place_roles(s, job, shape, s.root)
     for role in range(first, s.shape_roles[shape + 1] if found else first + pinned):

@@ -170,7 +170,7 @@ def free_budgets(s: State, job: int) -> None:
         if affords(s, shape):
             return
         other = s.queue[random_below(s, s.placed_count)]
-        if s.job_shape[other] != NONE and stands_in_way(s, s.job_shape[other], shape):
+        if s.job_shape[other] != NONE and stands_in_way(s, s.job_shape[other], shape, False):
             touch(s, other)
 
 

@@ -12,7 +12,7 @@ from placement.problem.budgets import Budgets
 from placement.problem.caps import Caps
 from placement.problem.curves import Curves
 from placement.problem.jobs import Jobs
-from placement.problem.markers import COMPANION, Markers
+from placement.problem.markers import STANCES, Markers
 from placement.problem.nodes import GPUS, Nodes, Room
 from placement.problem.shapes import Shapes
 from placement.problem.tree import Tree
@@ -51,7 +51,7 @@ class Ledger:
     task_previous: Ints
     """Lists of the tasks started on each node."""
     marks: NDArray[np.int32]
-    """By cell and stance: how many tasks."""
+    """By cell and stance: how many tasks. While `changing`, further columns count only those that are placed anew."""
     admitted: Floats
     """By tier."""
     totals: Floats
@@ -237,7 +237,7 @@ def create_state(problem: Problem, room: Room, prices: Prices) -> State:
         values[name] = np.copy(cast(NDArray[Any], values[name]))
     values.update(_ledger(problem), **_links(problem), **_view(problem, grouping), **_search(problem))
     values.update(displacement(problem))
-    marks = values["marks"] = np.zeros((problem.markers.cell_count, COMPANION + 1), np.int32)
+    marks = values["marks"] = np.zeros((problem.markers.cell_count, STANCES * (1 + problem.changes_running)), np.int32)
     np.add.at(marks, (room.marked[:, 0], room.marked[:, 1]), 1)
     return cast(State, share(values))
 

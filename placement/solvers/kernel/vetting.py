@@ -2,9 +2,11 @@
 
 from placement.problem.arrays import Ints
 from placement.problem.assignment import NONE
+from placement.solvers.kernel.budgets import spend
 from placement.solvers.kernel.compiling import entry, kernel
 from placement.solvers.kernel.displacing import displace
 from placement.solvers.kernel.filling import open_everything
+from placement.solvers.kernel.hindering import home_shape
 from placement.solvers.kernel.homes import (
     has_moved,
     in_ring,
@@ -14,6 +16,7 @@ from placement.solvers.kernel.homes import (
     list_newcomers,
     move_is_lawful,
 )
+from placement.solvers.kernel.marking import mark
 from placement.solvers.kernel.moving import price_move, undo_move
 from placement.solvers.kernel.packing import node_changed
 from placement.solvers.kernel.placing import go_home, place, put
@@ -139,12 +142,17 @@ def _attribute(s: State, order: Ints) -> int:
 
 
 @kernel
-def _bar_victims_nodes(s: State, order: Ints, barred: bool) -> None:
+def _bar_victims_room(s: State, order: Ints, barred: bool) -> None:
+    """Closes their nodes, and brings back their charges and marks."""
     for victim in order:
         if s.job_for[victim] != NONE:
             for task in range(s.task_start[victim], s.task_start[victim + 1]):
                 s.node_barred[s.home_node[task]] = barred
+                s.task_node[task] = s.home_node[task]
                 node_changed(s, s.home_node[task])
+            spend(s, home_shape(s, victim), 1 if barred else -1)
+            if s.marking:
+                mark(s, victim, home_shape(s, victim), 1 if barred else -1)
 
 
 @kernel
@@ -160,13 +168,16 @@ def _undo_needless(s: State, order: Ints) -> bool:
         _reclaim(s, orphan, True)
         changed, orphan = True, _attribute(s, order)
     # A job that has a place where nobody is evicted had no need to evict.
-    _bar_victims_nodes(s, order, True)
+    _bar_victims_room(s, order, True)
     for job in order:
         if s.job_burden[job] > 0:
             begin_touching(s)
             touch(s, job)
-            changed |= _finish(s, place(s, job))
-    _bar_victims_nodes(s, order, False)
+            elsewhere = place(s, job)
+            s.restoring = True
+            changed |= _finish(s, elsewhere)
+            s.restoring = False
+    _bar_victims_room(s, order, False)
     return changed
 
 

@@ -12,7 +12,7 @@ from placement.solvers.linear.changes import ChangeRules
 from placement.solvers.linear.choices import add_candidates, describe, read_choice
 from placement.solvers.linear.devices import SharedDevices
 from placement.solvers.linear.goodput import SeenDelays, Staircase
-from placement.solvers.linear.neighbours import neighbours
+from placement.solvers.linear.neighbours import NeighbourRules
 from placement.solvers.linear.rows import Program
 from placement.solvers.linear.scope import Allowance, Scope
 from placement.solvers.scores import lowered
@@ -41,7 +41,7 @@ class Formulation:
             for choice in candidate.choices if problem.holds_ranks else ():
                 rules.max_per_beside_held(program, problem, choice)
         rules.budgets(program, scope, self.candidates)
-        neighbours(program, problem, self.candidates, allowance)
+        neighbours = NeighbourRules(program, problem, self.candidates, allowance)
         rules.one_size(program, self.candidates)
         rules.equal_jobs_in_order(program, problem, self.candidates)
         self._devices = SharedDevices(program, scope, self.candidates, allowance)
@@ -49,7 +49,7 @@ class Formulation:
         rules.capacity(program, scope, self.candidates, self._devices, self._paid, allowance)
         self._hard_rows = program.row_count
         # Sizes are not whole numbers, and a run vets what it is offered, so these rows are not checked again.
-        self._moved = ChangeRules(program, scope, self.candidates, allowance).moved
+        self._moved = ChangeRules(program, scope, self.candidates, neighbours, allowance).moved
 
         # The terms before the objective: admission at each tier, then seniority.
         jobs = problem.jobs

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from typing import NamedTuple
 
 from placement.problem import Problem
 from placement.problem.assignment import NONE
@@ -11,6 +12,23 @@ from placement.solvers.linear.choices import Candidate, Choice, Counts
 from placement.solvers.linear.devices import SharedDevices
 from placement.solvers.linear.rows import Program
 from placement.solvers.linear.scope import Allowance, Scope
+
+
+class Charge(NamedTuple):
+    """What one choice takes of a budget."""
+
+    job: int
+    stays: bool
+    chosen: int
+    amount: int
+
+
+def any_of(program: Program, name: str, variables: list[int]) -> int:
+    """A variable that any of these sets."""
+    present = program.variable(name)
+    for variable in variables:
+        program.row(name, {variable: 1, present: -program.upper[variable]}, upper=0)
+    return present
 
 
 def one_shape_in_one_domain(program: Program, candidate: Candidate) -> None:
@@ -106,22 +124,31 @@ def capacity(
                 program.row(name, terms, upper=free // step)
 
 
+def charges(problem: Problem, candidates: list[Candidate]) -> dict[int, list[Charge]]:
+    """By budget."""
+    found = defaultdict(list)
+    for candidate in candidates if len(problem.budgets.budget_left) else ():
+        for choice in candidate.choices:
+            for budget, amount in problem.budgets.charges(choice.shape):
+                found[budget].append(Charge(candidate.job, choice.stays, choice.chosen, amount))
+    return found
+
+
 def budgets(program: Program, scope: Scope, candidates: list[Candidate]) -> None:
-    """The shapes chosen take no more of a budget than is left."""
-    if not len(left := scope.board.state.budget_left):
-        return
-    taken: dict[int, dict[int, int]] = defaultdict(dict)
-    for choice in (choice for candidate in candidates for choice in candidate.choices):
-        for budget, amount in scope.problem.budgets.charges(choice.shape):
-            if amount > left.item(budget):
-                program.upper[choice.chosen] = 0
-            else:
-                taken[budget][choice.chosen] = amount
-    for budget, terms in taken.items():
-        if sum(terms.values()) > left.item(budget):
+    """The shapes chosen take no more of a budget than is left, unless they all stay."""
+    for budget, charged in charges(scope.problem, candidates).items():
+        left = max(scope.board.state.budget_left.item(budget), 0)
+        terms = {each.chosen: each.amount for each in charged if each.stays or each.amount <= left}
+        for each in charged:
+            if each.chosen not in terms:
+                program.upper[each.chosen] = 0
+        if (overdrawn := sum(each.amount for each in charged if each.stays) - left) > 0:
+            used = any_of(program, "budget_used", [each.chosen for each in charged if not each.stays])
+            terms[used], left = overdrawn, left + overdrawn
+        if sum(terms.values()) > left:
             step = math.gcd(*terms.values())
             terms = {variable: amount // step for variable, amount in terms.items()}
-            program.row(f"budget_{budget}", terms, upper=left.item(budget) // step)
+            program.row(f"budget_{budget}", terms, upper=left // step)
 
 
 def paid_nodes(program: Program, scope: Scope, candidates: list[Candidate], allowance: Allowance) -> dict[int, int]:
