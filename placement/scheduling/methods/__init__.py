@@ -1,0 +1,1 @@
+"""The published schedulers, one to a module."""
