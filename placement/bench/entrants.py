@@ -5,11 +5,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from placement.bench.peers import PREEMPTING_RULES, RULES
 from placement.bench.results import Settings
 from placement.models.answer import Answer, Proposal
 from placement.models.errors import InputError
 from placement.models.resolved import Resolved
+from placement.peers import PREEMPTING_RULES, RULES
 
 OURS = ("auto", "best_fit", "search", "rounding")
 """Every other entrant is a peer, the flat integer programs included."""
@@ -35,7 +35,7 @@ def expand_names(names: Sequence[str]) -> list[str]:
 def warm_up(names: Sequence[str]) -> None:
     """Load and compile whatever the entrants need, so that no attempt is timed doing it."""
     if REBALANCER in names:
-        from placement.bench.peers import rebalancer
+        from placement.bench import rebalancer
 
         rebalancer.load()
     if _ENGINE_OPTIONS.keys() & names:
@@ -49,7 +49,7 @@ def answer_of(name: str, resolved: Resolved, settings: Settings) -> Answer | Pro
     if rule := RULES.get(name) or PREEMPTING_RULES.get(name):
         return rule(resolved)
     if name == REBALANCER:
-        from placement.bench.peers import rebalancer
+        from placement.bench import rebalancer
 
         return rebalancer.propose(resolved, settings.rebalancer_time_limit_s)
     from placement import engine

@@ -9,10 +9,6 @@ from msgspec.structs import replace
 
 from placement.bench.families.dice import Dice
 from placement.bench.online_solver import SolverPolicy
-from placement.bench.peers.best_fit import BestFit
-from placement.bench.peers.fgd import Fgd
-from placement.bench.peers.room import Room
-from placement.bench.peers.scored import ScoredRule
 from placement.bench.pods import Pod
 from placement.models.answer import Proposal, ProposedAllocation, ProposedTask
 from placement.models.checker import check
@@ -20,6 +16,10 @@ from placement.models.errors import InputError, InternalError
 from placement.models.request import Request
 from placement.models.resolved import GPU, Resolved
 from placement.models.resolving import resolve
+from placement.peers.best_fit import BestFit
+from placement.peers.fgd import Fgd
+from placement.peers.room import Room
+from placement.peers.scored import ScoredRule
 
 
 class Policy(Protocol):

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from placement.bench.entrants import answer_of
 from placement.bench.instances import Instance
-from placement.bench.peers import CannotExpressError
 from placement.bench.results import Attempt, Race, Settings
 from placement.models.answer import Answer, Score
 from placement.models.checker import check
 from placement.models.errors import PlacementError
 from placement.models.resolved import Resolved
 from placement.models.resolving import resolve
+from placement.peers import CannotExpressError
 
 
 def run_race(instance: Instance, settings: Settings, on_start: Callable[[str], None] = lambda _: None) -> Race:

@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from placement.bench.peers import RULES
 from placement.models.checker import check
 from placement.models.decoding import read
 from placement.models.request import Request
 from placement.models.resolving import resolve
+from placement.peers import RULES
 
 
 def racks(gpus=1, **blocks):

@@ -4,10 +4,10 @@ import pytest
 
 from placement.bench.families import FAMILIES, generate
 from placement.bench.instances import read_file
-from placement.bench.peers import RULES
 from placement.models.checker import check
 from placement.models.request import Request
 from placement.models.resolving import resolve
+from placement.peers import RULES
 from tests.bench.racks import gang, placed, racks
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "instances" / "examples").glob("*.yaml"))

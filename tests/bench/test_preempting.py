@@ -4,14 +4,14 @@ from placement.bench import ranking
 from placement.bench.disruption import disruption_of
 from placement.bench.families import generate
 from placement.bench.instances import generated
-from placement.bench.peers import CannotExpressError
-from placement.bench.peers.preempting import preempt_like_kueue
 from placement.bench.results import Attempt, Settings
 from placement.bench.runner import run_race
 from placement.models import Request, Score
 from placement.models.checker import check
 from placement.models.decoding import read
 from placement.models.resolving import resolve
+from placement.peers import CannotExpressError
+from placement.peers.preempting import preempt_like_kueue
 from tests.support.builders import job, racks, role, tasks
 
 

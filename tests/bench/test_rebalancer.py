@@ -1,13 +1,14 @@
 import pytest
 
+from placement.bench import rebalancer
 from placement.bench.families import generate
-from placement.bench.peers import RULES, CannotExpressError, rebalancer
 from placement.formats.files import File
 from placement.formats.vbp import read_vbp
 from placement.models.checker import check
 from placement.models.decoding import read
 from placement.models.request import Request
 from placement.models.resolving import resolve
+from placement.peers import RULES, CannotExpressError
 from tests.bench.racks import gang
 
 

@@ -1,10 +1,10 @@
 import pytest
 
 from placement.bench.instances import generated
-from placement.bench.peers import RULES
 from placement.bench.results import Settings
 from placement.bench.runner import run_race
 from placement.models.answer import Proposal, ProposedAllocation
+from placement.peers import RULES
 
 
 def test_a_solver_that_fails_or_cheats_does_not_end_the_race(monkeypatch):

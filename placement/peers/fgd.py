@@ -9,9 +9,9 @@ from collections import Counter
 
 import numpy as np
 
-from placement.bench.peers.room import Integers, Room
-from placement.bench.peers.scored import TOP_SCORE, ScoredRule
 from placement.models.resolved import GPU, WHOLE, Resolved, RoleNeeds
+from placement.peers.room import Integers, Room
+from placement.peers.scored import TOP_SCORE, ScoredRule
 
 _CPU = "cpu"
 _POPULAR_SHARE = 0.95

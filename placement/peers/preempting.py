@@ -4,15 +4,15 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from placement.bench.peers.claim import Claim
-from placement.bench.peers.errors import CannotExpressError
-from placement.bench.peers.kueue import KueueRule
-from placement.bench.peers.queue import fastest_first, model_matters, waiting_order
-from placement.bench.peers.room import Mask, Room
-from placement.bench.peers.tree import Tree
 from placement.models.answer import Proposal, ProposedAllocation, ProposedTask
 from placement.models.changes import may_evict
 from placement.models.resolved import GPU, WHOLE, Resolved, RoleNeeds
+from placement.peers.claim import Claim
+from placement.peers.errors import CannotExpressError
+from placement.peers.kueue import KueueRule
+from placement.peers.queue import fastest_first, model_matters, waiting_order
+from placement.peers.room import Mask, Room
+from placement.peers.tree import Tree
 
 _Seat = tuple[int, RoleNeeds]
 _TIDYING_ROUNDS = 20

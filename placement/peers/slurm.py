@@ -6,10 +6,10 @@ A user must say how many tasks go on a node. Every even split is tried, the dens
 
 import numpy as np
 
-from placement.bench.peers.claim import Claim
-from placement.bench.peers.room import Integers, Mask, Room
-from placement.bench.peers.tree import Tree
 from placement.models.resolved import RoleNeeds
+from placement.peers.claim import Claim
+from placement.peers.room import Integers, Mask, Room
+from placement.peers.tree import Tree
 
 
 class SlurmRule:

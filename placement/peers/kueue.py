@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from placement.bench.peers.claim import Claim
-from placement.bench.peers.room import Integers, Room
 from placement.models.resolved import RoleNeeds
+from placement.peers.claim import Claim
+from placement.peers.room import Integers, Room
 
 _NO_LEADER = 10**15
 """The loss in a domain that cannot hold the leader: more than any domain has."""

@@ -5,9 +5,9 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from placement.bench.peers.claim import Claim
-from placement.bench.peers.room import Integers, Mask, Room
 from placement.models.resolved import RoleNeeds
+from placement.peers.claim import Claim
+from placement.peers.room import Integers, Mask, Room
 
 TOP_SCORE = 100
 _NO_ROOM = -1

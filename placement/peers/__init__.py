@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from functools import partial
 
-from placement.bench.peers.best_fit import BestFit
-from placement.bench.peers.errors import CannotExpressError
-from placement.bench.peers.fgd import Fgd
-from placement.bench.peers.kueue import KueueRule
-from placement.bench.peers.preempting import preempt_like_kueue
-from placement.bench.peers.queue import NewRule, place_queue
-from placement.bench.peers.slurm import SlurmRule
 from placement.models.answer import Proposal
 from placement.models.resolved import Resolved
+from placement.peers.best_fit import BestFit
+from placement.peers.errors import CannotExpressError
+from placement.peers.fgd import Fgd
+from placement.peers.kueue import KueueRule
+from placement.peers.preempting import preempt_like_kueue
+from placement.peers.queue import NewRule, place_queue
+from placement.peers.slurm import SlurmRule
 
 __all__ = ["PREEMPTING_RULES", "RULES", "CannotExpressError"]
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from placement.bench.peers.room import Integers, Room
-from placement.bench.peers.scored import TOP_SCORE, ScoredRule
 from placement.models.resolved import GPU, RoleNeeds
+from placement.peers.room import Integers, Room
+from placement.peers.scored import TOP_SCORE, ScoredRule
 
 
 class BestFit(ScoredRule):

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from placement.bench.peers.claim import Claim
-from placement.bench.peers.room import Room
-from placement.bench.peers.tree import Tree
 from placement.models.answer import Proposal, ProposedAllocation
 from placement.models.resolved import GPU, Resolved
+from placement.peers.claim import Claim
+from placement.peers.room import Room
+from placement.peers.tree import Tree
 
 
 class Rule(Protocol):

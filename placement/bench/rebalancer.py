@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from placement.bench import ranking
-from placement.bench.peers import RULES, CannotExpressError
-from placement.bench.peers.best_fit import BestFit
-from placement.bench.peers.room import Room
 from placement.models.answer import Proposal, ProposedAllocation, ProposedTask
 from placement.models.checker import check
 from placement.models.errors import InputError
 from placement.models.resolved import GPU, WHOLE, Resolved, RoleNeeds
+from placement.peers import RULES, CannotExpressError
+from placement.peers.best_fit import BestFit
+from placement.peers.room import Room
 
 _WAITING = "waiting"
 _SIMPLE_MOVES: list[dict[str, Any]] = [{"singleMoveTypeSpec": {}}, {"swapMoveTypeSpec": {}}]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from placement.bench.peers.room import Integers
 from placement.models.resolved import Fleet
+from placement.peers.room import Integers
 
 
 class Tree:

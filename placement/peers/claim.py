@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from placement.bench.peers.room import Mask, Room
-from placement.bench.peers.tree import Tree
 from placement.models.answer import ProposedTask
 from placement.models.resolved import GPU, Gang, RoleNeeds
+from placement.peers.room import Mask, Room
+from placement.peers.tree import Tree
 
 
 class Claim:
