@@ -8,6 +8,7 @@ import math
 from collections import Counter, defaultdict
 
 from placement.models.resolved import GPU, MODEL_PREFIX, Amounts, Gang, Resolved
+from placement.models.turns import is_starving
 from placement.models.usage import usage_on_models, usage_on_nodes
 
 _BANDS_PER_DOUBLING = 4
@@ -36,9 +37,11 @@ class _Ranking:
         self._resolved, self._jobs, self._queues = resolved, resolved.request.jobs, resolved.queues
         fleet, running = resolved.fleet, resolved.load.nodes
         self._capacity: Counter[str] = Counter()
+        self._largest: Counter[str] = Counter()
         distinct = {id(capacity): capacity for capacity in fleet.capacity}
         for kind, count in Counter(map(id, fleet.capacity)).items():
             self._capacity.update({name: count * amount for name, amount in distinct[kind].items()})
+            self._largest |= Counter(distinct[kind])
         models = {model for model, capacity in zip(fleet.models, fleet.capacity, strict=True) if GPU in capacity}
         # A waiting job may get any model that it allows, so it counts against each.
         asked = [usage_on_models(gang.least, _allowed(gang, models)) for gang in resolved.gangs]
@@ -67,14 +70,16 @@ class _Ranking:
         self._merge(lines[_CLUSTER], own[_CLUSTER])
         return [(steps, band if steps else 0) for steps, band in zip(self._steps, self._band, strict=True)]
 
-    def _precedence(self, index: int) -> tuple[bool, int, float]:
+    def _precedence(self, index: int) -> tuple[bool, int, float, float]:
+        """Jobs that start together keep the order in which they waited, or asking again would rank them anew."""
         job = self._jobs[index]
-        return not self._settled[index], -job.priority, -math.inf if job.running else -job.waited_s
+        return not self._settled[index], -job.priority, -(job.running_s or 0) if job.running else 1, -job.waited_s
 
     def _is_too_large(self, job: int) -> bool:
-        """For the cluster or a limit. Such a job must not hold up its queue."""
+        """For any node, the cluster or a limit. Such a job must not hold up its queue."""
         limits = [self._queues.shares[queue].limit for queue in self._queues.limiting(job)]
-        return any(
+        roles = self._resolved.gangs[self._resolved.gang_of[job]].roles
+        return any(amount > self._largest[key] for role in roles for key, amount in role.amounts.items()) or any(
             amount > self._capacity[key] or any(amount > limit.get(key, amount) for limit in limits)
             for key, amount in self._usage[job].items()
             if not key.startswith(MODEL_PREFIX)
@@ -96,9 +101,15 @@ class _Ranking:
                 covered.update(usage)
             else:
                 left.append(job)
-            if fits or runs:
+            if fits or runs or self._holds_up(job, quota):
                 held.update(usage)
         return left
+
+    def _holds_up(self, job: int, quota: Amounts) -> bool:
+        """Whether the waiting jobs behind it would starve it, if they kept taking what is left of the quota."""
+        return is_starving(self._jobs[job], self._resolved.request.options) and (
+            bool(self._queues.limiting(job)) or _fits(self._usage[job], Counter(), quota)
+        )
 
     def _merge(self, children: list[_Line], own: list[int]) -> list[int]:
         """One line, by the share to which each job brings its own. Sets each job's band."""

@@ -4,16 +4,19 @@ import math
 
 from placement.models.changes import may_evict
 from placement.models.errors import InputError
-from placement.models.request import Job, Request
+from placement.models.request import Job, Options, Request
 from placement.models.resolved import Resolved
 from placement.models.wording import show
+
+
+def is_starving(job: Job, options: Options) -> bool:
+    return not job.running and (job.waited_s >= options.starvation_s or options.strict_order)
 
 
 def starving_in_turn(resolved: Resolved) -> list[int]:
     """The jobs that may be owed room: by rank, then repairs, then oldest first, then as listed."""
     jobs, options = resolved.request.jobs, resolved.request.options
-    least_s = 0 if options.strict_order else options.starvation_s
-    starving = [index for index, job in enumerate(jobs) if job.waited_s >= least_s and not job.running]
+    starving = [index for index, job in enumerate(jobs) if is_starving(job, options)]
     if resolved.vacating:
         starving = [index for index in starving if jobs[index].name not in resolved.vacating.placeholders]
     rank, damaged = resolved.rank_of, resolved.load.damaged

@@ -36,9 +36,6 @@ def with_placeholders(resolved: Resolved, vacate: Vacate) -> tuple[Request, Vaca
     if request.options.objective == "cost":
         problem = "vacating nodes is not supported with the objective cost"
         raise UnsupportedError("options.objective", problem, "Use goodput for this request", "cost")
-    if request.options.strict_order or not request.options.starvation_s:
-        problem = "vacating nodes is not supported where every waiting job is owed room"
-        raise UnsupportedError("vacate", problem, "Turn strict_order off and raise starvation_s above 0", None)
     rank = max(resolved.rank_of, default=0) + 1
     if rank > MAX_INTEGER:
         raise InputError("vacate", "it ranks above every job, and one has the highest priority there is", "Lower that")

@@ -24,6 +24,7 @@ DIGESTS = {
     "full": "1073ca31",
     "giant": "5e8ad5ae",
     "defrag": "7ae073ab",
+    "teams": "8f231cff",
 }
 
 

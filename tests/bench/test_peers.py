@@ -21,7 +21,7 @@ def assert_every_rule_is_valid(request):
         assert check(resolved, proposal).violations == [], name
 
 
-@pytest.mark.parametrize("family", sorted(FAMILIES.keys() - {"full", "giant", "defrag"}))
+@pytest.mark.parametrize("family", sorted(FAMILIES.keys() - {"full", "giant", "defrag", "teams"}))
 @pytest.mark.parametrize("nodes", [16, 75])
 def test_every_rule_passes_the_checker_on_every_family(family, nodes):
     assert_every_rule_is_valid(generate(family, nodes, seed=0))

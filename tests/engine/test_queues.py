@@ -9,6 +9,7 @@ from placement.models import InputError, Request
 from placement.models.decoding import read
 from placement.models.resolving import resolve
 from tests.support.builders import job, node, request, role, tasks
+from tests.support.starving import applied
 
 TWO_MODELS = [node("a", gpu_model="A100"), node("h", gpu_model="H100")]
 
@@ -122,6 +123,32 @@ def test_a_job_that_can_never_start_holds_up_no_other():
 def test_a_small_job_does_not_outrank_its_own_queues_running_borrower():
     big = job("big", role(gpu=8), queue="a", priority=1, preemptible=True, running=tasks("n"))
     assert ranks(shared([node("n")], [{"name": "a", "quota": {"gpu": 4}}], big, job("small", queue="a"))) == [1, 0]
+
+
+def test_a_job_within_its_quota_reclaims_from_a_borrower_which_cannot_strike_back():
+    queues = [{"name": name, "quota": {"gpu": 8}} for name in ("vision", "speech")]
+    asr, tts = (job(n, role(gpu=8), queue="speech", priority=p, preemptible=True) for n, p in (("asr", 9), ("tts", 5)))
+    running = asr | {"running": tasks("n1")}, tts | {"running": tasks("n2")}
+    data = shared([node("n[1-2]")], queues, *running, *many("vision", 1, 8, preemptible=True))
+    assert (first := solve(data)).preempted == [{"job": "tts", "for": "vision-0"}]
+    data = applied(data, first)
+    assert solve(data | {"jobs": [*data["jobs"], tts]}).allocations == []
+
+
+@pytest.mark.parametrize("fields", [{}, {"running_s": 0}])
+def test_jobs_that_start_together_keep_their_ranks(fields):
+    late, early = (job(n, role(gpu=4), queue="a", preemptible=True, waited_s=s) for n, s in (("late", 1), ("early", 9)))
+    started = [each | {"running": tasks("n")} | fields for each in (late, early)]
+    for jobs in ([late, early], started):
+        assert ranks(shared([node("n")], [{"name": "a", "quota": {"gpu": 4}}], *jobs)) == [0, 1]
+
+
+def test_a_job_too_large_for_the_gpus_left_does_not_loosen_the_bounds():
+    # The first job leaves 5 GPUs. No choice among 6, 3 and 3 uses more than 3, which leaves 2 for the last.
+    sizes = {3: [11], 2: [6, 3, 3], 1: [1, 1, 1]}
+    jobs = [job(f"j{p}{n}", role(gpu=gpu), queue="a", priority=p) for p in sizes for n, gpu in enumerate(sizes[p])]
+    answer = solve(shared([node("n", 16)], [{"name": "a", "quota": {"gpu": 99}}], *jobs, solver="best_fit"))
+    assert answer.bound.admitted == {"2": 11, "1": 3, "0": 2}
 
 
 @pytest.mark.parametrize(

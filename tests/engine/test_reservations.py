@@ -94,6 +94,23 @@ def test_a_job_over_its_limit_is_owed_nothing_and_a_holder_keeps_its_part_of_one
     assert (found[17][0]["small"], found[18][0]["small"]) == ("reserved", ["n3"])
 
 
+def at_its_limit(*jobs):
+    own = job("own", role(gpu=6), running=tasks("n2"), queue="q")
+    big = job("big", role(gpu=8), queue="q", waited_s=7200)
+    return request([node("n[1-2]")], own, big, *jobs) | {"queues": [{"name": "q", "limit": {"gpu": 8}}]}
+
+
+def test_a_job_at_its_limit_holds_the_budget_and_its_own_teams_node():
+    data = at_its_limit(job("small", queue="q"), job("stranger", role(gpu=8)))
+    assert outcome(data) == ({"big": "quota", "small": "reserved", "stranger": ["n1"]}, {"big": ["n2"]})
+
+
+def test_the_checker_keeps_a_holders_budget_from_jobs_on_other_nodes():
+    proposed = answer(small=tasks("n1")) | {"reserved": [{"job": "big", "nodes": ["n2"]}]}
+    (violation,) = placement.check(at_its_limit(job("small", queue="q", duration_s=5)), proposed).violations
+    assert "what it needs of its queue's limit" in violation.message
+
+
 def test_a_holder_that_wants_a_rack_to_itself_keeps_others_out_of_all_of_it():
     running = job("a", running=tasks("a1")), job("b", role(2, 8), running=tasks("b1", "b2"), permanent=True)
     found, reserved = outcome(racks(*running, job("alone", exclusive="rack", waited_s=1800), job("small")))
@@ -223,16 +240,20 @@ def test_brute_force_agrees_and_asking_again_changes_nothing(seed):
         ]
 
 
-def rounds(*, timed, send_back, starvation_s=300):
+def rounds(*, timed, send_back, starvation_s=300, queue=None):
     """The jobs that have not started after 70 rounds of 60 s, in each of which more small jobs arrive than can run."""
     random, left_s = Random(1), {}
     data = racks(options={"time_limit_s": 0, "starvation_s": starvation_s})
+    if queue:
+        data["cluster"]["nodes"].append(node("spare[1-4]"))
+        data["queues"] = [queue]
     large = {5: job("rack", role(2, 8), within="rack"), 6: job("never", role(5, 8)), 12: job("all", role(4, 8))}
     for number in range(70):
         arrivals = [job(f"s{number}-{each}", role(gpu=random.choice([1, 2]))) for each in range(6)]
         for new in [*arrivals, large[number]] if number in large else arrivals:
             left_s[new["name"]] = 60 * random.randint(2, 9)
             data["jobs"].append(new | {"waited_s": 0} | ({"duration_s": left_s[new["name"]]} if timed else {}))
+            data["jobs"][-1] |= {"queue": queue["name"]} if queue else {}
         found = placement.solve(data)
         assert "never" not in [each.job for each in found.reserved]
         data = applied(data, found, send_back=send_back)
@@ -245,6 +266,12 @@ def rounds(*, timed, send_back, starvation_s=300):
 @pytest.mark.parametrize(("timed", "send_back"), [(False, False), (False, True), (True, False)])
 def test_every_large_job_starts_among_steady_small_arrivals(timed, send_back):
     assert rounds(timed=timed, send_back=send_back) == {"never"}
+
+
+@pytest.mark.parametrize(("quota", "timed"), [(0, False), (24, False), (32, False), (32, True)])
+def test_every_large_job_starts_though_small_ones_keep_its_queue_at_its_limit(quota, timed):
+    queue = {"name": "q", "quota": {"gpu": quota}, "limit": {"gpu": 32}}
+    assert rounds(timed=timed, send_back=False, queue=queue) == {"never"}
 
 
 def test_without_the_rule_they_starve():

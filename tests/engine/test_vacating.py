@@ -12,8 +12,8 @@ def on(place, gpu, **fields):
 SCATTERED = on("a1", 1), on("a2", 6), on("b1", 2), on("b2", 3)
 
 
-def solved(vacate, *jobs):
-    data = racks(*jobs, options={"time_limit_s": 30}) | {"vacate": vacate}
+def solved(vacate, *jobs, **options):
+    data = racks(*jobs, options={"time_limit_s": 30} | options) | {"vacate": vacate}
     found = placement.solve(data)
     assert placement.check(data, found).violations == []
     return found
@@ -87,3 +87,10 @@ def test_a_bad_vacate_is_named(fields, path):
     with pytest.raises(InputError) as caught:
         placement.solve(racks() | fields)
     assert caught.value.path == path
+
+
+@pytest.mark.parametrize("options", [{"strict_order": True}, {"starvation_s": 0}])
+def test_vacating_goes_before_jobs_that_are_all_owed_room(options):
+    found = solved({"nodes": ["a1"]}, *SCATTERED, job("first"), job("all", role(4, 8)), job("last"), **options)
+    assert (found.vacated, [each.job for each in found.reserved]) == (["a1"], ["all"])
+    assert [each.job for each in found.unplaced] == ["all", "last"]

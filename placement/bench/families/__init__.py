@@ -6,6 +6,7 @@ from placement.bench.families.crowded import defrag, full, giant
 from placement.bench.families.dice import Dice
 from placement.bench.families.perfect import perfect
 from placement.bench.families.scenarios import churn, congested, easy, large, mixed, thin
+from placement.bench.families.teams import teams
 from placement.models.errors import InputError
 from placement.models.request import Request
 
@@ -20,6 +21,7 @@ FAMILIES: dict[str, Callable[[int, int | None, Dice], Request]] = {
     "full": full,
     "giant": giant,
     "defrag": defrag,
+    "teams": teams,
 }
 FEWEST_NODES = 16
 MOST_NODES = 125_000

@@ -1,7 +1,7 @@
 """No starvation: the reservation must be owed, sufficient and respected. Fit is decided exactly for one role."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -67,9 +67,10 @@ class _Audit:
             held = {known[name] for name in set(reservation.nodes).difference(reservation.released)}
             yield from self._passed_over(self._waiting[: self._waiting.index(holder)])
             yield from self._miscapped(holder, nodes, held)
+            yield from self._overspent(holder)
             trespassers = list(self._trespassers(holder, nodes, held))
             yield from trespassers
-            # Jobs elsewhere can stand in its way too, by a queue's limit or a rule about neighbours.
+            # Jobs elsewhere can stand in its way too, by a rule about neighbours.
             lasting = [
                 index
                 for index in self._tasks
@@ -129,6 +130,29 @@ class _Audit:
         if held != nodes and (cap is None or idle(nodes) <= cap):
             yield self._violation(holder, "some of its nodes are released, though max_idle_gpus does not require it")
 
+    def _placed(self, jobs: Iterable[int]) -> dict[int, list[int]]:
+        return {index: self._roster.nodes[self._tasks[index]] for index in jobs}
+
+    def _overspent(self, holder: int) -> Iterator[Violation]:
+        """Jobs below the holder may take of a limit only what it does not need, on some model."""
+        resolved, queues = self._resolved, self._resolved.queues
+        if not queues.limiting(holder):
+            return
+        above = self._placed(index for index in self._tasks if self._is_above(index, holder))
+        before = limited_usage(resolved, (resolved.load.hosts | above).items())
+        after = limited_usage(resolved, (self._left.hosts | self._placed(self._tasks)).items())
+
+        def is_spared(model: str) -> bool:
+            usage = usage_on_models(self._gang(holder).least, [model])
+            return all(
+                after[queue, key] <= max(before[queue, key], limit - usage.get(key, 0))
+                for queue in queues.limiting(holder)
+                for key, limit in queues.shares[queue].limit.items()
+            )
+
+        if not any(map(is_spared, set(resolved.fleet.models))):
+            yield self._violation(holder, "jobs ranked below it take what it needs of its queue's limit")
+
     def _trespassers(self, holder: int, nodes: set[int], held: set[int]) -> Iterator[Violation]:
         name, backfilled = show(self._jobs[holder].name), []
         for index in self._tasks:
@@ -167,14 +191,10 @@ class _Audit:
         at_best: bool = False,
     ) -> _Fits:
         """Tells whether each role of a job fits on `nodes`. Of the jobs that run or start above `waiting`, those that
-        stay are in its way, and all count against limits. So do the jobs `below`, which start too.
+        stay are in its way and count against limits. So do the jobs `below`, which start too.
 
         Only `at_best` is the room of evicted and moved jobs free, since they may have left for a job below."""
-        resolved, roster, running = (
-            self._resolved,
-            self._roster,
-            self._resolved.load.nodes | self._resolved.load.damaged,
-        )
+        resolved, roster = self._resolved, self._roster
         above = [index for index in roster.started if self._is_above(index, waiting)]
         started = [*filter(stays, above), *below]
         future = replace(resolved, load=self._left) if at_best else resolved
@@ -183,7 +203,7 @@ class _Audit:
         layout = Layout(future, started, hosts, whole_cluster=True)
         room = Room(layout, [task for index in started for task in roster.tasks[self._tasks[index]]], False)
         remainder = Remainder(layout, room, Eligibility(layout), Neighbourhood(layout))
-        charged = running | {index: roster.nodes[self._tasks[index]] for index in (*above, *below)}
+        charged = future.load.nodes | future.load.damaged | self._placed(started)
         taken = limited_usage(resolved, charged.items() if resolved.queues.shares else ())
         models = np.array(resolved.fleet.models)
 

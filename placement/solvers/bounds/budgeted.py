@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from placement.problem import Problem
-from placement.problem.arrays import Floats, Ints, floats
-from placement.solvers.bounds.knapsacks import least_weight, most_value, round_down
+from placement.problem.arrays import Bools, Floats, Ints, floats
+from placement.solvers.bounds.knapsacks import least_weight, most_whole, round_down
 
 
 class Budgeted:
@@ -37,6 +37,11 @@ class Budgeted:
         """The greatest total of `values` over a choice among these jobs."""
         return sum(most for *_, most in self._knapsacks(jobs, values))
 
+    def affords(self, jobs: Ints) -> Bools:
+        """Whether each could still be paid for, if it were the only one."""
+        forms = self._form_of[jobs]
+        return np.asarray(self._charge[forms] <= self._left[self._budget[forms]] * (1 + 1e-9) + 0.5)
+
     def commit(self, jobs: Ints, values: Floats, reached: float) -> None:
         """Takes off what any choice among these jobs must spend to reach this total."""
         knapsacks = list(self._knapsacks(jobs, values))
@@ -48,8 +53,8 @@ class Budgeted:
         """Each budget, the values and charges of the jobs that it could still pay for, and the most they are worth."""
         budget_of, charge = self._budget[self._form_of[jobs]], self._charge[self._form_of[jobs]]
         order = np.argsort(budget_of, kind="stable")
-        order = order[(charge <= self._left[budget_of] * (1 + 1e-9) + 0.5)[order]]
+        order = order[self.affords(jobs)[order]]
         budgets, first = np.unique(budget_of[order], return_index=True)
         for budget, own in zip(budgets.tolist(), np.split(order, first[1:]), strict=False):
-            most = round_down(most_value(values[own], charge[own], self._left[budget]), values[own])
+            most = round_down(most_whole(values[own], charge[own], self._left[budget]), values[own])
             yield budget, values[own], charge[own], float(most)

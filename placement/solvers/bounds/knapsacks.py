@@ -1,10 +1,14 @@
-"""Fractional knapsacks. Each function takes its items along the last axis, so one call can solve many."""
+"""Knapsacks. The fractional ones take their items along the last axis, so one call can solve many."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from placement.problem.arrays import Floats, Ints, starts
+
+_MOST_ITEMS = 200
+_MOST_STEPS = 4096
+"""An exact knapsack of this size takes about a millisecond."""
 
 
 def most_value(values: Floats, weights: Floats, capacity: Floats | float) -> Floats:
@@ -16,6 +20,27 @@ def most_value(values: Floats, weights: Floats, capacity: Floats | float) -> Flo
     before[..., 1:] = np.cumsum(weights[..., :-1], axis=-1)
     taken = np.clip(np.asarray(capacity)[..., None] - before, 0, weights)
     return np.asarray((values * np.divide(taken, weights, out=np.ones(weights.shape), where=weights > 0)).sum(axis=-1))
+
+
+def most_fitting(values: Floats, weights: Floats, capacity: Floats | float) -> Floats:
+    """As `most_value`, without the items that are too heavy even alone."""
+    fits = weights <= np.maximum(capacity, 0)[..., None] * (1 + 1e-9) + 1e-6
+    return most_value(values * fits, weights * fits, capacity)
+
+
+def most_whole(values: Floats, weights: Floats, capacity: float) -> float:
+    """A bound on one choice of whole items, whose weights are whole numbers. It is exact for a small knapsack."""
+    room = max(capacity, 0) * (1 + 1e-9) + 1e-3
+    values, weights = values[weights <= room], weights[weights <= room]
+    if weights.sum() <= room:
+        return float(values.sum())
+    step = int(np.gcd.reduce(weights.astype(np.int64))) if room < 2**53 else 1
+    if len(values) > _MOST_ITEMS or room > _MOST_STEPS * step:
+        return float(most_value(values, weights, room))
+    best = np.zeros(int(room // step) + 1)
+    for value, steps in zip(values.tolist(), (weights // step).astype(np.int64).tolist(), strict=True):
+        best[steps:] = np.maximum(best[steps:], best[: len(best) - steps] + value)
+    return float(best[-1])
 
 
 def least_weight(values: Floats, weights: Floats, forgone: Floats | float) -> Floats:

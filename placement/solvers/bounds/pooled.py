@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from placement.models.resolved import WHOLE
 from placement.problem import Problem
 from placement.problem.arrays import Floats, Ints, floats, stretches
 from placement.problem.jobs import PARAMETER_SERVER, RING
 from placement.problem.nodes import GPUS, free_by_node
 from placement.solvers.bounds.budgeted import Budgeted
 from placement.solvers.bounds.displacement import prove_displacement
-from placement.solvers.bounds.knapsacks import Groups, least_weight, most_value, round_down
+from placement.solvers.bounds.knapsacks import Groups, least_weight, most_fitting, most_value, most_whole, round_down
 from placement.solvers.run import Run
 from placement.solvers.scores import lowered
 
@@ -45,7 +46,7 @@ def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
 
     def most_admitted(committed: Floats) -> Floats:
         left = np.broadcast_to(pool[:, None] - committed, (len(pool), count))
-        most = [tiers.each(most_value, admitted, need, room) for room, need in zip(left, needs.T, strict=True)]
+        most = [tiers.each(most_fitting, admitted, need, room) for room, need in zip(left, needs.T, strict=True)]
         bounds = running + tiers.each(lambda values, bound: round_down(bound, values), admitted, np.min(most, axis=0))
         limits = np.where(forgone > 0, bounds, run.worth.admitted)
         if problem.changes_running and jobs.tiers[-1].measures == "moved":
@@ -55,8 +56,9 @@ def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
     # An answer that is better at an unproved tier may be worse at those below it, so only the tiers down to the first
     # unproved one are sure to take their share.
     hoped = np.minimum(most_admitted(taken[:, :-1]), run.bounds[:count])
-    if budgeted := len(problem.budgets.charge_shape) > 0:
-        _prove_budgeted(run, hopeful, np.flatnonzero(forgone), hoped)
+    budgeted = len(problem.budgets.charge_shape) > 0
+    if budgeted or problem.resolved.queues.shares:
+        _prove_in_turn(run, hopeful, np.flatnonzero(forgone), hoped, pool[GPUS] - taken[GPUS])
     displaced = (
         [n for n, tier in enumerate(jobs.tiers) if tier.measures != "admitted"] if problem.changes_running else []
     )
@@ -99,8 +101,11 @@ def _binding_tiers(run: Run, hoped: Floats) -> int:
     return int(np.flatnonzero(unproved).min(initial=len(hoped) - 1)) + 1
 
 
-def _prove_budgeted(run: Run, hopeful: Ints, short: Ints, hoped: Floats) -> None:
-    """For the first of the `short` tiers, which leave a job waiting."""
+def _prove_in_turn(run: Run, hopeful: Ints, short: Ints, hoped: Floats, gpus_left: Floats) -> None:
+    """For the first of the `short` tiers, which leave a job waiting. Queues make many, each of a few jobs.
+
+    `gpus_left` is by tier, and holds once the tiers before it are proved.
+    """
     jobs, budgeted, committed = run.problem.jobs, Budgeted(run.problem, hopeful), 0
     tier_of, admitted = jobs.job_tier[hopeful], jobs.job_admitted[hopeful]
     for tier in short[:_MOST_TIERS_BUDGETED].tolist():
@@ -110,6 +115,10 @@ def _prove_budgeted(run: Run, hopeful: Ints, short: Ints, hoped: Floats) -> None
         members, values = hopeful[first:end], admitted[first:end]
         run.prove(tier, run.start_worth.admitted[tier] + float(round_down(budgeted.most(members, values), values)))
         if tier < _binding_tiers(run, hoped):
+            if not run.is_proved(tier):
+                gpus = np.round(run.problem.shapes.form_demand[jobs.job_form[members], GPUS] * WHOLE)
+                most = most_whole(values * budgeted.affords(members), gpus, gpus_left[tier] * WHOLE)
+                run.prove(tier, run.start_worth.admitted[tier] + most)
             budgeted.commit(members, values, values[run.best.placed[members]].sum())
         committed = end
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from placement.models.errors import InternalError
 from placement.problem import Problem
 from placement.problem.arrays import Bools, ints
 from placement.problem.assignment import NONE, Assignment
@@ -17,14 +17,16 @@ from placement.solvers.deciding import find_place, settle_reasons
 from placement.solvers.kernel.surveying import RULED_OUT
 from placement.solvers.prospects import Prospects
 from placement.solvers.reserving.choosing import Hold, choose_hold, permanent_jobs
-from placement.solvers.reserving.outlook import Holdings, Outlook, Place, Trial, place_of, running_holdings
+from placement.solvers.reserving.outlook import Outlook, Place, Trial, place_of, running_holdings
+from placement.solvers.reserving.spending import running_spending
 from placement.solvers.run import UNBOUNDED, Run
 from placement.solvers.twins import earliest_first
 from placement.solvers.warm_start import eligible_only
 
 _ROUNDS = 8
 """After so many changes of holder no more jobs are tried above it, so that the changes end."""
-_MOST_ROUNDS = 32
+_ROUNDS_WITH_CHANGES = 16
+"""Evictions and moves can undo one another for ever, so after so many the search starts again without them."""
 
 
 @dataclass(frozen=True)
@@ -50,41 +52,45 @@ def solve_in_turn(run: Run, solver: Callable[[Run, Budget], None], budget: Budge
     if not len(problem.jobs.starving):
         solver(run, budget)
         return None
-    running, best = running_holdings(problem), run.best
-    owed = _first_owed(run, running, best, budget)
+    outlook_of, best = partial(Outlook, run, running_holdings(problem), running_spending(problem)), run.best
+    owed = _first_owed(run, outlook_of, best, budget)
     hopeful = run.hopeful()[~problem.changeable.either[run.hopeful()]]
     if owed is None or (tier[hopeful] <= tier[owed.job]).any():
         solver(run, budget.share(0.9 if owed is None else 0.5))
         best = earliest_first(problem, run.best)
-        owed = _first_owed(run, running, best, budget)
+        owed = _first_owed(run, outlook_of, best, budget)
 
-    rounds = 0
+    rounds, everyone = 0, np.ones(len(tier), np.bool_)
     while owed is not None:
+        rounds += 1
+        changing = rounds < _ROUNDS_WITH_CHANGES
+        if rounds == _ROUNDS_WITH_CHANGES and problem.changes_running:
+            run.bounds[:] = UNBOUNDED
+            run.impose(best := earliest_first(problem, _completed(run, problem.present, everyone, displacing=False)))
+            prove_pooled(run)
+            owed = _first_owed(run, outlook_of, best, budget)
+            continue
         # Without the jobs below it, one above may find room, or lose what an eviction for one of those had left over.
         above = (tier <= tier[owed.job]) & ~problem.changeable.either
-        rounds += 1
-        if rounds > _MOST_ROUNDS and problem.changes_running:
-            raise InternalError("The job that is owed a reservation kept changing.")
         settled = owed.outlook.problem.start
         filled = _completed(run, settled, above) if rounds < _ROUNDS else settled
         if (filled.placed > settled.placed)[above].any():
             settled = filled
         elif (settled.placed == best.placed)[above].all():
             hold = choose_hold(owed.outlook, owed.job, owed.place)
-            below, result = _solve_below(run, owed.outlook, hold, best, solver, budget)
+            below, result = _solve_below(run, owed.outlook, hold, best, solver, budget, changing=changing)
             if not (result.placed > settled.placed)[above].any():
                 _take_over(run, below, result, tier.item(hold.job), budget)
                 return Reserved(hold, below)
             settled = result
         if (best.placed > settled.placed)[above].any():
             run.bounds[:] = UNBOUNDED
-        owed = _first_owed(run, running, best := earliest_first(problem, settled), budget)
+        owed = _first_owed(run, outlook_of, best := earliest_first(problem, settled), budget)
         if owed is None or not above[owed.job]:
-            everyone = np.ones(len(tier), np.bool_)
-            if (best.placed > (filled := _completed(run, best, everyone)).placed)[above].any():
+            if (best.placed > (filled := _completed(run, best, everyone, displacing=changing)).placed)[above].any():
                 filled = _completed(run, best, everyone, displacing=False)
             best = earliest_first(problem, filled)
-            owed = _first_owed(run, running, best, budget)
+            owed = _first_owed(run, outlook_of, best, budget)
         run.impose(best)
         prove_pooled(run)
     return None
@@ -110,21 +116,25 @@ def _completed(run: Run, assignment: Assignment, may_start: Bools, *, displacing
 
 
 def _solve_below(
-    run: Run, outlook: Outlook, hold: Hold, earlier: Assignment, solver: Callable[[Run, Budget], None], budget: Budget
+    run: Run, outlook: Outlook, hold: Hold, earlier: Assignment, solver: Callable[[Run, Budget], None], budget: Budget, *, changing: bool
 ) -> tuple[Run, Assignment]:
     """That solve, and its result as an assignment of the whole problem."""
 
     def solve(problem: Problem, share: Budget) -> tuple[Run, Assignment]:
-        below = Run(close_nodes(keep_way_clear(problem, *hold.place), hold.closed, hold.barred))
+        cleared = keep_way_clear(problem, *hold.place)
+        # The holder may need more of a budget than is left, and what the running jobs have of it stays theirs.
+        left = np.maximum(cleared.budgets.budget_left, problem.budgets.budget_left - outlook.problem.budgets.budget_left)
+        cleared = replace(cleared, budgets=replace(cleared.budgets, budget_left=left))
+        below = Run(close_nodes(cleared, hold.closed, hold.barred))
         if not run.problem.changes_running:
             below.offer(eligible_only(below.problem, carried_over(earlier, run.problem, below.problem)))
         solver(below, share)
         return below, carried_over(earliest_first(below.problem, below.best), below.problem, run.problem)
 
-    if (changing := outlook.with_changes()).changes_running:
-        below, result = solve(changing, budget.share(0.9))
+    if changing and (loose := outlook.with_changes()).changes_running:
+        below, result = solve(loose, budget.share(0.9))
         above = run.problem.jobs.job_tier <= run.problem.jobs.job_tier[hold.job]
-        overtaken = (result.placed > changing.present.placed)[above].any()
+        overtaken = (result.placed > loose.present.placed)[above].any()
         if not overtaken and (vetted := _vetted(run, hold, result)) is not None:
             return below, vetted
     below, result = solve(outlook.problem, budget)
@@ -144,19 +154,19 @@ def _vetted(run: Run, hold: Hold, result: Assignment) -> Assignment | None:
     return carried_over(after, closed, problem) if lawful and same else None
 
 
-def _first_owed(run: Run, running: Holdings, best: Assignment, budget: Budget) -> _Owed | None:
+def _first_owed(run: Run, outlook_of: Callable[[Assignment], Outlook], best: Assignment, budget: Budget) -> _Owed | None:
     """The first starving job that waits and could start in the end."""
     jobs, eventually = run.problem.jobs, None
     waiting = jobs.starving[~best.placed[jobs.starving]]
-    # Each later job faces more permanent ones and less of each budget, so what fails once always does.
+    # Each later job faces more permanent ones, so what fails once always does.
     waiting = waiting[np.sort(np.unique(jobs.job_form[waiting], return_index=True)[1])]
     for job in waiting.tolist():
         if eventually is not None and eventually.outcomes(ints([job]))[0] == RULED_OUT:
             continue
         settled = run.problem.lean(_without_later(run.problem, best, job))
         if run.problem.changes_running:
-            settled = _completed(run, settled, settled.placed)
-        outlook = Outlook(run, running, settled)
+            settled = _completed(run, settled, settled.placed, displacing=False)
+        outlook = outlook_of(settled)
         if place := _eventual_place(run, outlook, job, budget):
             return _Owed(job, outlook, place)
         later = outlook.when_only(permanent_jobs(run.problem))

@@ -55,7 +55,7 @@ def choose_hold(outlook: Outlook, job: int, eventual: Place) -> Hold:
         # It would fit now if they left, and yet it waits: evicting them is not allowed after all.
         yielding[:] = False
         start_in_s, trial = _soonest(outlook, job, left_s, yielding)
-    order = _best_first(outlook, job, left_s, yielding, start_in_s)
+    order = _best_first(outlook, job, outlook.rivals(eventual.shape), left_s, yielding, start_in_s)
     place = _first_set(problem, trial, order[kept[order]]) or _first_set(problem, trial, order) or eventual
 
     # A running job is barred whatever its rank, since it would move only for a job below.
@@ -94,7 +94,7 @@ def _soonest(outlook: Outlook, job: int, left_s: Floats, yielding: Bools) -> tup
     return first_s, trial_at(first_s)
 
 
-def _best_first(outlook: Outlook, job: int, left_s: Floats, yielding: Bools, start_in_s: float) -> Ints:
+def _best_first(outlook: Outlook, job: int, rivals: Ints, left_s: Floats, yielding: Bools, start_in_s: float) -> Ints:
     """The nodes. Where the start is known, those that stay busy until then come first; otherwise the emptiest."""
     problem = outlook.problem
     resolved, needed = problem.resolved, problem.shapes.form_demand[problem.jobs.job_form[job]] > 0
@@ -103,6 +103,9 @@ def _best_first(outlook: Outlook, job: int, left_s: Floats, yielding: Bools, sta
         # A job that has only just started does not count, or each answer would draw the reservation after it.
         has_run = np.array([bool(each.running and each.running_s) for each in resolved.request.jobs], np.bool_)
         weight *= -np.where(has_run & (left_s <= start_in_s), left_s, 0) / (start_in_s or 1)
+    else:
+        # A job at its queue's limit waits for its own team, whose nodes it can hold without idling anyone else's.
+        weight[rivals] *= -1
     closing = np.array([entry.available_s is not None for entry in resolved.fleet.entries])[problem.tree.listed_as]
     gpus = np.diff(problem.nodes.device_start)
     return np.lexsort((gpus, outlook.burden(weight, needed), closing))

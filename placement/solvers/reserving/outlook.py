@@ -14,6 +14,7 @@ from placement.problem.markers import standing_marks
 from placement.problem.nodes import GPUS, Room, amounts_table
 from placement.solvers.board import Board
 from placement.solvers.prices import Prices
+from placement.solvers.reserving.spending import Spending
 from placement.solvers.run import Run
 
 
@@ -55,7 +56,7 @@ def running_holdings(problem: Problem) -> Holdings:
 class Outlook:
     """`problem` is the run's once `settled` is carried out, with every job that then runs fixed."""
 
-    def __init__(self, run: Run, running: Holdings, settled: Assignment) -> None:
+    def __init__(self, run: Run, running: Holdings, spent: Spending, settled: Assignment) -> None:
         problem, board, shapes, jobs = run.problem, run.board, run.problem.shapes, run.problem.jobs
         self._run, self.prices = run, run.prices
         self._at_home = problem.changeable.either & settled.placed & shapes.shape_stays[settled.job_shape]
@@ -69,7 +70,9 @@ class Outlook:
             device_count=shapes.part_devices[part],
             devices=board.device_numbers(task, shapes.part_devices[part]),
         )
-        self._held = running.of(~problem.changeable.either | self._at_home).joined(started)
+        unmoved = ~problem.changeable.either | self._at_home
+        self._held = running.of(unmoved).joined(started)
+        self._spent = spent.of(unmoved).with_started(problem, settled, settled.placed & ~jobs.job_fixed & ~self._at_home)
         device_free, hosting = board.state.device_free.copy(), problem.room.hosting | (board.state.node_head != NONE)
         # The board only counts the whole GPUs of a job that starts, and a room says which they are.
         self._give_back(device_free, started, -WHOLE * (started.share == WHOLE))
@@ -111,14 +114,21 @@ class Outlook:
         )
 
     def when_only(self, staying: Bools, waiting: int | None = None) -> Problem:
-        """With the room that is free once all other jobs but a `waiting` one have ended. Budgets stay as they are."""
+        """With the room and the budgets that are free once all other jobs but a `waiting` one have ended."""
         staying = staying | (np.arange(len(staying)) == waiting)
         now, held, ended = self.problem.room, self._held, ~staying[self._held.job]
         free, device_free = now.free.copy(), now.device_free.copy()
         np.add.at(free, held.node[ended], held.amounts[ended])
         self._give_back(device_free, held, held.share * ended)
         free[:, GPUS] = np.diff(starts(device_free == WHOLE)[self.problem.nodes.device_start])
-        return replace(self.problem, room=replace(now, free=free, device_free=device_free, marked=self._marks(staying)))
+        room = replace(now, free=free, device_free=device_free, marked=self._marks(staying))
+        budgets = replace(self.problem.budgets, budget_left=self._spent.of(staying).left())
+        return replace(self.problem, room=room, budgets=budgets)
+
+    def rivals(self, shape: int) -> Ints:
+        """The jobs that spend a budget of which too little is left for a shape."""
+        budgets = self.problem.budgets
+        return self._spent.spenders([each for each, need in budgets.charges(shape) if need > budgets.budget_left[each]])
 
     def burden(self, weight: Floats, resources: Bools) -> Floats:
         """By node: the shares of these resources that each job takes there, times the job's `weight`."""
