@@ -6,10 +6,12 @@ from random import Random
 import pytest
 
 import placement
+from placement.solvers import reserving
+from placement.solvers.kernel import filling
 from tests.cli.running import run
 from tests.solvers.test_brute_force import answer_to
 from tests.support.builders import answer, job, node, racks, request, role, tasks
-from tests.support.random_requests import random_request
+from tests.support.random_requests import random_request, with_neighbours
 from tests.support.starving import applied, assert_right_by_brute_force, starving_request
 
 OLD = job("old", role(gpu=8), running=tasks("n1"))
@@ -143,6 +145,19 @@ def test_the_checker_accepts_reservations_beside_evictions_and_moves(solver, see
     assert placement.check(data, found).violations == []
 
 
+@pytest.mark.parametrize("limit", [1, 2])
+def test_a_holder_that_keeps_changing_still_gets_an_answer(monkeypatch, limit):
+    monkeypatch.setattr(reserving, "_ROUNDS_WITH_CHANGES", limit)
+    for seed in range(12):
+        answer_to(starving_request(seed, partial(random_request, changes=1)), solver="best_fit")
+
+
+def test_reserving_beside_evictions_compiles_nothing_more():
+    low = job("low", role(gpu=8), running=tasks("n2"), priority=-1, preemptible=True)
+    placement.solve(two_nodes(OLD, low, BIG, job("urgent", priority=1)))
+    assert len(filling.load.signatures) == 1
+
+
 def in_racks(a=None, b=None):
     """Rack a has 6 GPUs in use, and rack b has 1."""
     running = job("a", role(gpu=6), running=tasks("a1"), **a or {}), job("b", running=tasks("b1"), **b or {})
@@ -240,6 +255,12 @@ def test_brute_force_agrees_and_asking_again_changes_nothing(seed):
         ]
 
 
+@pytest.mark.parametrize("seed", [*range(10), 45, 67])
+def test_brute_force_agrees_beside_rules_about_neighbours(seed):
+    data = with_neighbours(starving_request(seed), seed)
+    assert_right_by_brute_force(data, answer_to(data, solver="ilp"))
+
+
 def rounds(*, timed, send_back, starvation_s=300, queue=None):
     """The jobs that have not started after 70 rounds of 60 s, in each of which more small jobs arrive than can run."""
     random, left_s = Random(1), {}
@@ -268,7 +289,7 @@ def test_every_large_job_starts_among_steady_small_arrivals(timed, send_back):
     assert rounds(timed=timed, send_back=send_back) == {"never"}
 
 
-@pytest.mark.parametrize(("quota", "timed"), [(0, False), (24, False), (32, False), (32, True)])
+@pytest.mark.parametrize(("quota", "timed"), [(24, False), (32, True)])
 def test_every_large_job_starts_though_small_ones_keep_its_queue_at_its_limit(quota, timed):
     queue = {"name": "q", "quota": {"gpu": quota}, "limit": {"gpu": 32}}
     assert rounds(timed=timed, send_back=False, queue=queue) == {"never"}

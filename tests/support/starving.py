@@ -92,6 +92,7 @@ def assert_right_by_brute_force(request: Data, answer: Answer) -> None:
             for proposal, score in all_answers(applied(request, above(holder)))
             if all(
                 not options.get("strict_order")
+                and not _bars(request, jobs[each["job"]], each["tasks"], jobs[holder], reservation.nodes)
                 and (
                     closed.isdisjoint(task["node"] for task in each["tasks"])
                     or jobs[each["job"]].get("duration_s", math.inf) <= (reservation.start_in_s or 0)
@@ -107,6 +108,19 @@ def assert_right_by_brute_force(request: Data, answer: Answer) -> None:
         return [*admitted(proposal), round(waited, 6), -score.cost if options["objective"] == "cost" else score.goodput]
 
     assert merit(given, answer.score) == pytest.approx(max(merit(*each) for each in lawful), rel=1e-4)
+
+
+def _bars(request: Data, job: Data, tasks: list[Data], holder: Data, reserved: list[str]) -> bool:
+    """Whether a rule about neighbours would keep the holder off its nodes. Those have a rule of their own."""
+    fleet = resolve(read(request, Request)).fleet
+
+    def meet(level: str) -> bool:
+        domain = dict(zip(fleet.names, fleet.domains[fleet.levels.index(level)], strict=True))
+        return not {domain[task["node"]] for task in tasks}.isdisjoint(domain[name] for name in reserved)
+
+    apart, together = (job.get(rule) if job.get(rule) == holder.get(rule) else None for rule in ("apart", "together"))
+    alone_at = {job.get("exclusive"), holder.get("exclusive"), apart and apart["level"]} - {None, "node"}
+    return any(map(meet, alone_at)) or (together is not None and not meet(together["level"]))
 
 
 def _size(job: Data) -> float:

@@ -72,7 +72,7 @@ def solve_in_turn(run: Run, solver: Callable[[Run, Budget], None], budget: Budge
             continue
         # Without the jobs below it, one above may find room, or lose what an eviction for one of those had left over.
         above = (tier <= tier[owed.job]) & ~problem.changeable.either
-        settled = owed.outlook.problem.start
+        settled = owed.outlook.problem.present
         filled = _completed(run, settled, above) if rounds < _ROUNDS else settled
         if (filled.placed > settled.placed)[above].any():
             settled = filled
@@ -138,7 +138,7 @@ def _solve_below(
         if not overtaken and (vetted := _vetted(run, hold, result)) is not None:
             return below, vetted
     below, result = solve(outlook.problem, budget)
-    return below, replace(result, job_for=outlook.problem.start.job_for)
+    return below, replace(result, job_for=outlook.problem.present.job_for)
 
 
 def _vetted(run: Run, hold: Hold, result: Assignment) -> Assignment | None:

@@ -86,7 +86,7 @@ class Outlook:
         """As `problem`, but the running jobs that `settled` leaves at home may still be evicted or moved."""
         if not self._at_home.any():
             return self.problem
-        settled, run = self.problem.start, self._run
+        settled, run = self.problem.present, self._run
         start = replace(settled, job_shape=np.where(self._at_home, NONE, settled.job_shape))
         run.board.load(start, pricing=False)
         hosting = run.problem.room.hosting | (run.board.state.node_head != NONE)
@@ -109,7 +109,8 @@ class Outlook:
             ),
             budgets=replace(problem.budgets, budget_left=self._run.board.state.budget_left.copy()),
             room=room,
-            start=start,
+            # With `job_for` the state would have another layout, for which every kernel is compiled again.
+            start=replace(start, job_for=None),
             present=start,
         )
 
