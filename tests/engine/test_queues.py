@@ -130,7 +130,8 @@ def test_a_job_within_its_quota_reclaims_from_a_borrower_which_cannot_strike_bac
     asr, tts = (job(n, role(gpu=8), queue="speech", priority=p, preemptible=True) for n, p in (("asr", 9), ("tts", 5)))
     running = asr | {"running": tasks("n1")}, tts | {"running": tasks("n2")}
     data = shared([node("n[1-2]")], queues, *running, *many("vision", 1, 8, preemptible=True))
-    assert (first := solve(data)).preempted == [{"job": "tts", "for": "vision-0"}]
+    first = solve(data)
+    assert first.preempted == [{"job": "tts", "for": "vision-0"}]
     data = applied(data, first)
     assert solve(data | {"jobs": [*data["jobs"], tts]}).allocations == []
 

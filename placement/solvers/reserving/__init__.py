@@ -116,14 +116,23 @@ def _completed(run: Run, assignment: Assignment, may_start: Bools, *, displacing
 
 
 def _solve_below(
-    run: Run, outlook: Outlook, hold: Hold, earlier: Assignment, solver: Callable[[Run, Budget], None], budget: Budget, *, changing: bool
+    run: Run,
+    outlook: Outlook,
+    hold: Hold,
+    earlier: Assignment,
+    solver: Callable[[Run, Budget], None],
+    budget: Budget,
+    *,
+    changing: bool,
 ) -> tuple[Run, Assignment]:
     """That solve, and its result as an assignment of the whole problem."""
 
     def solve(problem: Problem, share: Budget) -> tuple[Run, Assignment]:
         cleared = keep_way_clear(problem, *hold.place)
         # The holder may need more of a budget than is left, and what the running jobs have of it stays theirs.
-        left = np.maximum(cleared.budgets.budget_left, problem.budgets.budget_left - outlook.problem.budgets.budget_left)
+        left = np.maximum(
+            cleared.budgets.budget_left, problem.budgets.budget_left - outlook.problem.budgets.budget_left
+        )
         cleared = replace(cleared, budgets=replace(cleared.budgets, budget_left=left))
         below = Run(close_nodes(cleared, hold.closed, hold.barred))
         if not run.problem.changes_running:
@@ -154,7 +163,9 @@ def _vetted(run: Run, hold: Hold, result: Assignment) -> Assignment | None:
     return carried_over(after, closed, problem) if lawful and same else None
 
 
-def _first_owed(run: Run, outlook_of: Callable[[Assignment], Outlook], best: Assignment, budget: Budget) -> _Owed | None:
+def _first_owed(
+    run: Run, outlook_of: Callable[[Assignment], Outlook], best: Assignment, budget: Budget
+) -> _Owed | None:
     """The first starving job that waits and could start in the end."""
     jobs, eventually = run.problem.jobs, None
     waiting = jobs.starving[~best.placed[jobs.starving]]

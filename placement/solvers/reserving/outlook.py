@@ -72,7 +72,9 @@ class Outlook:
         )
         unmoved = ~problem.changeable.either | self._at_home
         self._held = running.of(unmoved).joined(started)
-        self._spent = spent.of(unmoved).with_started(problem, settled, settled.placed & ~jobs.job_fixed & ~self._at_home)
+        self._spent = spent.of(unmoved).with_started(
+            problem, settled, settled.placed & ~jobs.job_fixed & ~self._at_home
+        )
         device_free, hosting = board.state.device_free.copy(), problem.room.hosting | (board.state.node_head != NONE)
         # The board only counts the whole GPUs of a job that starts, and a room says which they are.
         self._give_back(device_free, started, -WHOLE * (started.share == WHOLE))
@@ -91,16 +93,16 @@ class Outlook:
         run.board.load(start, pricing=False)
         hosting = run.problem.room.hosting | (run.board.state.node_head != NONE)
         room = replace(self.when_only(~self._at_home).room, hosting=hosting)
-        # The search brings back the residents of a node, and those that have left must stay away.
-        homes, still = run.problem.homes, self._at_home[run.problem.homes.residents]
-        homes = replace(homes, residents=homes.residents[still], resident_start=starts(still)[homes.resident_start])
-        return replace(self._fixing(start, room), homes=homes, present=settled)
+        return replace(self._fixing(start, room), present=settled)
 
     def _fixing(self, start: Assignment, room: Room) -> Problem:
         """The run's board must hold `start`."""
         problem, jobs = self._run.problem, self._run.problem.jobs
+        # The search brings back the residents of a node, so those that are fixed or have left are none.
+        homes, still = problem.homes, (self._at_home & ~start.placed)[problem.homes.residents]
         return replace(
             problem,
+            homes=replace(homes, residents=homes.residents[still], resident_start=starts(still)[homes.resident_start]),
             jobs=replace(
                 jobs,
                 job_fixed=start.placed,
