@@ -128,11 +128,9 @@ def _solve_below(
     """That solve, and its result as an assignment of the whole problem."""
 
     def solve(problem: Problem, share: Budget) -> tuple[Run, Assignment]:
-        cleared = keep_way_clear(problem, *hold.place)
-        # The holder may need more of a budget than is left, and what the running jobs have of it stays theirs.
-        left = np.maximum(
-            cleared.budgets.budget_left, problem.budgets.budget_left - outlook.problem.budgets.budget_left
-        )
+        cleared, left = keep_way_clear(problem, *hold.place), problem.budgets.budget_left
+        # The holder may need more of a budget than is spare, and what the running jobs have of it stays theirs.
+        left = np.maximum(cleared.budgets.budget_left, left - outlook.problem.budgets.budget_left.clip(0))
         cleared = replace(cleared, budgets=replace(cleared.budgets, budget_left=left))
         below = Run(close_nodes(cleared, hold.closed, hold.barred))
         if not run.problem.changes_running:
