@@ -49,6 +49,7 @@ class Allocation(Struct, frozen=True, gc=False, omit_defaults=True, kw_only=True
     """A job that starts, with all its tasks. `step_s` is modelled, not measured.
 
     In a schedule these describe its start, and a job that pauses, moves or resizes has all its `phases` listed.
+    `estimate_s` is the `finish_s` that `pcs` foresaw when the job arrived.
     """
 
     job: str
@@ -59,6 +60,7 @@ class Allocation(Struct, frozen=True, gc=False, omit_defaults=True, kw_only=True
     bottleneck: Bottleneck | None = None
     start_s: float | None = None
     finish_s: float | None = None
+    estimate_s: float | None = None
     phases: list[Phase] = []
 
 
@@ -147,6 +149,7 @@ class ProposedAllocation(_Proposed, frozen=True, kw_only=True):
     bottleneck: Bottleneck | None = None
     start_s: float | None = None
     finish_s: float | None = None
+    estimate_s: float | None = None
     phases: list[ProposedPhase] = []
 
 

@@ -24,6 +24,8 @@ def refuse_what_needs_time(request: Request) -> None:
         refuse("options.solver", options.solver)
     if options.horizon_s:
         refuse("options.horizon_s", options.horizon_s)
+    if options.max_estimate_error is not None:
+        refuse("options.max_estimate_error", options.max_estimate_error)
     for index, job in enumerate(request.jobs):
         if job.arrival_s or job.max_resources or job.workers_per_server:
             name = next(name for name in ("arrival_s", "max_resources", "workers_per_server") if getattr(job, name))
@@ -45,6 +47,9 @@ def refuse_what_is_only_now(request: Request) -> None:
     if options.solver not in _SCHEDULERS:
         remedy = f"Choose from {', '.join(_SCHEDULERS)}"
         raise UnsupportedError("options.solver", f"{options.solver} makes no schedules", remedy, options.solver)
+    if options.max_estimate_error is not None and options.solver != "pcs":
+        problem, remedy = f"{options.solver} makes no estimates", "Leave it out, or use the solver pcs"
+        raise UnsupportedError("options.max_estimate_error", problem, remedy, options.max_estimate_error)
     for name in _ONLY_NOW:
         if getattr(options, name) != getattr(_DEFAULTS, name):
             refuse(f"options.{name}", getattr(options, name))

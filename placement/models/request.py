@@ -264,6 +264,9 @@ class Options(_Input, frozen=True, kw_only=True):
     ] = None
     backend: Annotated[Backend, _about("The integer programming solver behind `ilp`.")] = "cp_sat"
     horizon_s: Annotated[_Duration | None, _about("Where a schedule for `utility` ends.")] = None
+    max_estimate_error: Annotated[
+        _NotNegative | None, _about("For `pcs`: the greatest mean relative error of its estimates; by default 0.1.")
+    ] = None
 
 
 class Request(_Input, frozen=True, kw_only=True):

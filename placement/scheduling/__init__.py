@@ -17,6 +17,8 @@ from placement.models.request import Cluster, Job, Node, Options, Request, Role
 from placement.models.timed import Timed, resolve_timed
 from placement.scheduling.answering import build_answer
 from placement.scheduling.floor import Floor
+from placement.scheduling.methods.afs import Afs
+from placement.scheduling.methods.pcs import Pcs
 from placement.scheduling.plan import Plan
 from placement.scheduling.portfolio import SCHEDULERS
 from placement.solvers.budget import Budget
@@ -57,7 +59,10 @@ def warm_up() -> float:
     with _lock, announcing_compilation():
         cluster = Cluster(nodes=[Node(name="node", resources={"gpu": 1})])
         job = Job(name="job", roles=[Role(resources={"gpu": 1})], duration_s=1)
-        Floor(resolve_timed(Request(cluster=cluster, jobs=[job]))).play()
+        floor = Floor(resolve_timed(Request(cluster=cluster, jobs=[job])))
+        for policy in Afs, Pcs:
+            policy(floor).decide()
+        floor.play()
         _warm.set()
     return time.monotonic() - began
 

@@ -32,7 +32,7 @@ def build_answer(plan: Plan, budget: Budget) -> Answer:
         score=score,
         bound=bound,
         gap=gap,
-        warnings=plan.timed.present.warnings,
+        warnings=plan.warnings,
         elapsed_s=0.0,
     )
 
@@ -69,6 +69,7 @@ def describe_allocations(table: Timetable) -> list[Allocation]:
             step_s=step_s if jobs[job].training else None,
             start_s=described[first].start_s,
             finish_s=described[first + count - 1].finish_s,
+            estimate_s=None if table.estimates_s is None else table.estimates_s.item(job),
             phases=described[first : first + count] if count > 1 else [],
         )
         for job, first, count, step_s, spans in zip(*columns, strict=True)

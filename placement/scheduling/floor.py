@@ -100,9 +100,18 @@ class Floor:
         """Decides this moment by the policy in `clock`."""
         entries.tick(self.state, self.clock, entries.DISPATCH, 0.0)
 
+    def reallocate(self, jobs: Ints, sizes: Ints) -> None:
+        """Moves all the active `jobs` towards sizes or `NONE`, as `dispatch` does. Earlier ones may displace later."""
+        self.clock.active[: len(jobs)], self.clock.job_goal[jobs] = jobs, sizes
+        entries.tick(self.state, self.clock, entries.REALLOCATE, 0.0)
+
+    def commit(self) -> None:
+        """Makes this moment's changes final, and works out every `clock.job_rate`."""
+        entries.tick(self.state, self.clock, entries.COMMIT, 0.0)
+
     def advance(self, until_s: float = NEVER) -> bool:
         """Lets time pass to the next finish or arrival, or to `until_s`. False once nothing more can happen."""
-        entries.tick(self.state, self.clock, entries.COMMIT, 0.0)
+        self.commit()
         if self.network:
             self.network(self)
         going = entries.tick(self.state, self.clock, entries.ELAPSE, float(until_s))
@@ -120,7 +129,7 @@ class Floor:
         """Ends the schedule here, stopping any job that still runs."""
         clock = self.clock
         self.stop(self.active)
-        entries.tick(self.state, clock, entries.COMMIT, 0.0)
+        self.commit()
         self._flush()
         rows, times, tasks = (np.concatenate(parts) for parts in zip(*self._logs, strict=True))
         left = np.divide(clock.job_left, clock.job_work, out=np.ones(len(clock.job_left)), where=~self.stakes.permanent)

@@ -19,6 +19,7 @@ class Plan:
         """With every job's ladder of sizes. A method may make a floor of its own instead."""
         self.relaxation = Relaxation(self.floor)
         self.best: Timetable | None = None
+        self.warnings = list(timed.present.warnings)
         self._proved = -float("inf")
 
     def offer(self, table: Timetable) -> bool:

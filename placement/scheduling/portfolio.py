@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 
+from placement.scheduling.methods.afs import afs
+from placement.scheduling.methods.pcs import pcs
+from placement.scheduling.methods.sjf_bco import sjf_bco
 from placement.scheduling.plan import Plan
 from placement.scheduling.pricing import best_fit, search
 from placement.solvers.budget import Budget
 
 Scheduler = Callable[[Plan, Budget], None]
 
-METHODS: dict[str, Scheduler] = {}
+METHODS: dict[str, Scheduler] = {"sjf_bco": sjf_bco, "afs": afs, "pcs": pcs}
 """The published ones. Each offers a timetable, or raises `UnsupportedError` for a field outside its model."""
 
 

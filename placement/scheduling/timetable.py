@@ -79,6 +79,8 @@ class Timetable:
     """By job; infinite if it does not get all its work done."""
     done: Floats
     """By job: the share of its work."""
+    estimates_s: Floats | None = None
+    """By job: the finish that was foreseen when it arrived, where a scheduler tells."""
 
     @cached_property
     def phases(self) -> Phases:

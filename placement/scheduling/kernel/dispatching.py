@@ -64,7 +64,7 @@ def _clear_for(s: State, c: Clock, index: int) -> bool:
 
 
 @kernel
-def _reallocate(s: State, c: Clock) -> None:
+def reallocate(s: State, c: Clock) -> None:
     """Moves towards the goals: first what frees room, then starts, then growth."""
     for index in range(c.active_count):
         job = c.active[index]
@@ -180,6 +180,6 @@ def dispatch(s: State, c: Clock) -> None:
     put_in_order(c)
     if _any_flexible(c):
         share_out(c)
-        _reallocate(s, c)
+        reallocate(s, c)
     _fill(s, c)
     _relocate(s, c)

@@ -3,7 +3,7 @@
 from placement.problem.arrays import Bools, Ints
 from placement.problem.assignment import NONE
 from placement.scheduling.kernel.clock import NEVER, Clock
-from placement.scheduling.kernel.dispatching import dispatch
+from placement.scheduling.kernel.dispatching import dispatch, reallocate
 from placement.scheduling.kernel.passing import commit, elapse, log_is_full, rewind
 from placement.scheduling.kernel.running import resume, start, start_as_named, stop
 from placement.solvers.kernel.compiling import entry
@@ -11,7 +11,7 @@ from placement.solvers.kernel.filling import open_everything
 from placement.solvers.kernel.state import State
 
 START, START_AS_NAMED, RESUME, STOP = range(4)
-REWIND, REOPEN, DISPATCH, COMMIT, ELAPSE, PLAY = range(6)
+REWIND, REOPEN, DISPATCH, COMMIT, ELAPSE, PLAY, REALLOCATE = range(7)
 _WORK_PER_CALL = 2_000_000
 
 
@@ -39,6 +39,8 @@ def tick(s: State, c: Clock, action: int, until_s: float) -> bool:
         rewind(s, c)
     elif action == REOPEN:
         open_everything(s, False)
+    elif action == REALLOCATE:
+        reallocate(s, c)
     limit = s.work + _WORK_PER_CALL
     while True:
         if action in (DISPATCH, PLAY):

@@ -12,10 +12,10 @@ from placement.models.request import Job, Node, Options, Role, Training
 from placement.models.timed import Timed
 
 PLACING = (
-    *("taints", "schedulable", "available_s", "queue", "within", "prefer", "max_on", "even_split"),
+    *("taints", "schedulable", "available_s", "within", "prefer", "max_on", "even_split"),
     *("exclusive", "together", "apart", "segments", "max_per", "max_share", "gpu_models", "selector"),
 )
-"""The rules that `Floor.start` keeps by itself."""
+"""The rules that `Floor.start` keeps by itself. Of a `queue` it keeps the limit, but not the quota."""
 SIZING = "max_count", "sizes", "max_resources", "workers_per_server"
 """What settles the sizes on a floor's menu."""
 
