@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from placement.engine.answering import answer_without_nodes, build_answer
 from placement.engine.collector import collector_paused
 from placement.engine.reasons import survey_hopeless
+from placement.engine.sizing import with_sizes
 from placement.engine.starting import first_run
 from placement.engine.warming import warm_up
 from placement.models.answer import Answer
@@ -43,12 +44,19 @@ def solve(request: Request | Resolved | Mapping[str, Any] | bytes, *, started: f
     options, began = resolved.request.options, time.monotonic()
     with collector_paused():
         run = first_run(resolved)
-    deadline = started + options.time_limit_s - _finishing_s(run, time.monotonic() - began)
+    one_step = run.problem.resolved.growing
+    deadline = (
+        started
+        + options.time_limit_s
+        - _finishing_s(run, time.monotonic() - began) * (1 if one_step and not len(run.problem.elastic) else 1.5)
+    )
     survey_hopeless(run)
     budget = Budget(deadline, math.inf if options.max_iterations is None else options.max_iterations)
-    reserved = solve_in_turn(run, SOLVERS[options.solver], budget)
+    reserved = solve_in_turn(run, SOLVERS[options.solver], budget if one_step else budget.share(0.6))
     with collector_paused():
-        return _checked(resolved, hide_placeholders(resolved, build_answer(run, budget, reserved)), started)
+        answer = build_answer(run, budget, reserved)
+        answer = with_sizes(resolved, run, answer, SOLVERS[options.solver], budget)
+        return _checked(resolved, hide_placeholders(resolved, answer), started)
 
 
 def _checked(resolved: Resolved, answer: Answer, started: float) -> Answer:

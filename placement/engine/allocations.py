@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from placement.engine.changes import Departures, at_home
-from placement.engine.lending import describe_resizes, keep_own_devices
+from placement.engine.lending import keep_own_devices, without_unchanged
 from placement.models.answer import Allocation, Bottleneck, Span, Task
 from placement.models.holding import running_devices
 from placement.models.resolved import GPU, LOST
@@ -22,12 +22,17 @@ def describe_allocations(run: Run, assignment: Assignment) -> list[Allocation]:
     problem, board = run.problem, run.board
     started = np.flatnonzero(assignment.placed & ~at_home(problem, assignment))
     board.load(assignment)
-    listed, sharers = problem.resolved.request.jobs, _Sharers(board)
-    step_s = (board.state.job_compute_s + board.state.job_delay_s)[started].tolist()
     placed, after = _tasks(run, assignment, started)
     for place in np.flatnonzero(problem.shapes.form_holds[problem.jobs.job_form[started]]).tolist():
         placed[place] = _with_held(board, started.item(place), placed[place])
-    allocations = [
+    return without_unchanged(problem, started.tolist(), describe_jobs(run, started, placed, after))
+
+
+def describe_jobs(run: Run, started: Ints, placed: list[list[Task]], after: dict[int, list[str]]) -> list[Allocation]:
+    """For jobs that are on the board, with these tasks."""
+    board, listed, sharers = run.board, run.problem.resolved.request.jobs, _Sharers(run.board)
+    step_s = (board.state.job_compute_s + board.state.job_delay_s)[started].tolist()
+    return [
         Allocation(job=listed[job].name, tasks=tasks, after=after.get(job, []), spans=spans)
         if listed[job].training is None
         else Allocation(
@@ -40,7 +45,6 @@ def describe_allocations(run: Run, assignment: Assignment) -> list[Allocation]:
         )
         for job, tasks, spans, step in zip(started.tolist(), placed, _spans(run, started), step_s, strict=True)
     ]
-    return describe_resizes(problem, started.tolist(), allocations)
 
 
 def _tasks(run: Run, assignment: Assignment, started: Ints) -> tuple[list[list[Task]], dict[int, list[str]]]:
@@ -121,6 +125,8 @@ def _spans(run: Run, started: Ints) -> list[dict[str, Span]]:
         held = np.concatenate([problem.shapes.held(group) for group in problem.shapes.groups(form[place])])
         kept = [len(set(domains)) for domains in problem.tree.domain_of[held[held != NONE], 1:].T.tolist()]
         fewest[place] = np.maximum(fewest[place], kept)
+    # One that ran before may lie where its own rules would not put it now.
+    fewest = np.where(problem.jobs.job_fixed[started, None], np.minimum(fewest, spanned), fewest)
 
     example, alike = classes([*spanned.T, *fewest.T])
     levels = problem.resolved.fleet.levels

@@ -15,43 +15,29 @@ from placement.solvers.run import Run
 
 
 def run_with_sizes(resolved: Resolved) -> Run:
-    """Extra workers are lent only if some job might start, or be owed room."""
-    lent = lenders(resolved) if len(resolved.load.nodes) < len(resolved.gang_of) else set()
-    run = Run(compile_problem(lending(resolved, lent)))
-    resizing = run.problem.resolved.load.resizing
-    if (
-        run.problem.shapes.form_shed.any()
-        and not len(run.problem.jobs.starving)
-        and resizing.keys() >= set(run.hopeful().tolist())
-    ):
-        return Run(compile_problem(lending(resolved, ())))
-    return run
+    """Growth is part of this run only if nothing is given back, repaired or reserved. Else it is a step of its own."""
+    if not any(gang.counts for gang in resolved.gangs):
+        return Run(compile_problem(resolved))
+    repairs = any(resolved.gangs[resolved.gang_of[index]].counts for index in resolved.load.damaged)
+    run = Run(compile_problem(lending(replace(resolved, growing=not repairs), ())))
+    if run.best.placed.all():
+        return run
+    starving = len(run.problem.jobs.starving) > 0
+    lent = lending(replace(resolved, growing=False), lenders(resolved))
+    if not (lent.load.resizing or starving):
+        return run
+    giving = Run(compile_problem(lent))
+    return run if run.best.placed[giving.hopeful()].all() and not starving else giving
 
 
-def describe_resizes(problem: Problem, started: list[int], allocations: list[Allocation]) -> list[Allocation]:
-    """Leaves out the running jobs that keep their size, and makes new tasks wait for what is given back."""
-    resolved = problem.resolved
-    if not resolved.load.resizing:
-        return allocations
-    givers: dict[str, dict[str, None]] = {}
-    unchanged = set()
-    for job, allocation in zip(started, allocations, strict=True):
-        if job in resolved.load.resizing:
-            running = resolved.request.jobs[job].running
-            if len(running) == len(allocation.tasks):
-                unchanged.add(job)
-            kept = {(task.role, task.rank) for task in allocation.tasks}
-            for task in running:
-                if (task.role, task.rank) not in kept:
-                    givers.setdefault(task.node, {})[allocation.job] = None
-
-    def waiting(job: int, allocation: Allocation) -> Allocation:
-        running = {(task.role, task.rank, task.node) for task in resolved.request.jobs[job].running}
-        nodes = (task.node for task in allocation.tasks if (task.role, task.rank, task.node) not in running)
-        names = [*allocation.after, *(name for node in nodes for name in givers.get(node, ()))]
-        return replace(allocation, after=list(dict.fromkeys(names)))
-
-    return [waiting(job, each) for job, each in zip(started, allocations, strict=True) if job not in unchanged]
+def without_unchanged(problem: Problem, started: list[int], allocations: list[Allocation]) -> list[Allocation]:
+    """Leaves out the running jobs that keep their size."""
+    resizing, jobs = problem.resolved.load.resizing, problem.resolved.request.jobs
+    return [
+        each
+        for job, each in zip(started, allocations, strict=True)
+        if job not in resizing or len(jobs[job].running) != len(each.tasks)
+    ]
 
 
 def keep_own_devices(board: Board, task: Ints, wanted: Ints, numbers: Ints) -> Ints:

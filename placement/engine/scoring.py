@@ -3,9 +3,10 @@
 import numpy as np
 from msgspec.structs import replace
 
-from placement.models.answer import Score
+from placement.models.answer import OPTIMAL_GAP, Answer, Score
 from placement.models.changes import eviction_cost
 from placement.solvers.run import Run
+from placement.solvers.scores import reaches
 
 
 def describe_scores(run: Run) -> tuple[Score, Score, float]:
@@ -44,8 +45,24 @@ def describe_scores(run: Run) -> tuple[Score, Score, float]:
         moved=least_moved,
     )
     score, bound_score = replace(score, **{name: objective}), replace(bound_score, **{name: best_objective})
-    pairs = [*zip(score.admitted.values(), bound_score.admitted.values(), strict=True), (objective, best_objective)]
-    return score, bound_score, max(gap_between(*pair) for pair in pairs)
+    return score, bound_score, _widest_gap(score, bound_score, name)
+
+
+def with_objective(answer: Answer, final: Run, charge: float, bound: float) -> Answer:
+    """With the objective of `final`, less the `charge` for moves, and this bound on it. Greater is better in both."""
+    name, sign = final.problem.resolved.objective, -1 if final.problem.minimises_cost else 1
+    value = final.worth.objective - charge
+    score = replace(replace(answer.score, goodput=tidy(final.worth.goodput)), **{name: tidy(sign * value)})
+    bound_score = replace(answer.bound, **{name: tidy(sign * (value if reaches(value, bound) else bound))})
+    gap = _widest_gap(score, bound_score, name)
+    return replace(
+        answer, status="optimal" if gap <= OPTIMAL_GAP else "feasible", score=score, bound=bound_score, gap=gap
+    )
+
+
+def _widest_gap(score: Score, bound: Score, objective: str) -> float:
+    admitted = zip(score.admitted.values(), bound.admitted.values(), strict=True)
+    return max(gap_between(*pair) for pair in (*admitted, (getattr(score, objective), getattr(bound, objective))))
 
 
 def _kept(run: Run, tier: int, shortfall: float) -> tuple[float, float, float]:

@@ -250,6 +250,8 @@ class Resolved(Struct, frozen=True):
     warnings: list[str]
     vacating: Vacating | None = None
     """With it, `request` has the placeholders in place of `vacate`."""
+    growing: bool = True
+    """False while it is settled who runs, in a request whose growth is a step of its own."""
 
     @property
     def objective(self) -> str:

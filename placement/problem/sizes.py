@@ -23,10 +23,15 @@ class Sizing:
     """By job: its first form and its last."""
 
 
+def _may_grow(resolved: Resolved) -> bool:
+    """Under `cost`, extra workers would bring nothing."""
+    return resolved.growing and resolved.request.options.objective != "cost"
+
+
 def sized_jobs(resolved: Resolved) -> Bools:
-    """By job: whether the solvers choose its size. Under `cost`, extra workers would bring nothing."""
+    """By job: whether the solvers choose its size."""
     sized = np.zeros(len(resolved.gang_of), np.bool_)
-    if resolved.request.options.objective != "cost":
+    if _may_grow(resolved):
         sized[[index for index in elastic_jobs(resolved) if index not in resolved.load.nodes]] = True
     sized[list(resolved.load.resizing)] = True
     return sized
@@ -44,7 +49,7 @@ def lending(resolved: Resolved, lenders: Container[int]) -> Resolved:
 
 
 def _ceiling(resolved: Resolved, gang: Gang, present: int) -> int:
-    return present if resolved.request.options.objective == "cost" else gang.counts[-1]
+    return gang.counts[-1] if _may_grow(resolved) else present
 
 
 def _sizes(resolved: Resolved, gang: Gang) -> list[Gang]:

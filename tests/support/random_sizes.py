@@ -26,6 +26,27 @@ def elastic_request(seed: int, **chances: Any) -> Data:
     return with_queues(request, seed) if random.random() < 0.2 else request
 
 
+def crowded_elastic_request(seed: int) -> Data:
+    """Elastic jobs among jobs that may be evicted or moved, sometimes with nodes to vacate."""
+    random = Random(f"crowded sizes {seed}")
+    request = elastic_request(seed, changes=1, jobs=random.choice([1, 1, 2]))
+    for job in request["jobs"]:
+        if len(job.get("running", ())) > 1 and not any({"max_count", "sizes"} & role.keys() for role in job["roles"]):
+            _make_elastic(random, job)
+    if request["options"]["objective"] != "cost" and random.random() < 0.25:
+        request["vacate"] = {"count": 1}
+    return request
+
+
+def damaged_elastic_request(seed: int) -> Data:
+    """Each running job may have lost a rank."""
+    random, request = Random(f"damaged sizes {seed}"), elastic_request(seed, running=1)
+    for job in request["jobs"]:
+        if "running" in job and random.random() < 0.7:
+            random.choice(job["running"])["node"] = "gone"
+    return request
+
+
 def _make_elastic(random: Random, job: Data) -> None:
     role = random.choice([each for each in job["roles"] if each["name"] == "worker"] * 4 + job["roles"])
     step = role["segments"][0]["size"] if "segments" in role else 1

@@ -28,7 +28,6 @@ from placement.models.decoding import Source, read
 from placement.models.leaving import without
 from placement.models.limits import MAX_VIOLATIONS
 from placement.models.request import Request
-from placement.models.resizing import elastic_jobs
 from placement.models.resolved import Resolved
 from placement.models.resolving import resolve
 from placement.models.vacated import counted_in_nodes, show_placeholders, wrongly_vacated
@@ -45,25 +44,28 @@ def check(resolved: Resolved, answer: Answer | Proposal) -> Verdict:
     wrong = list(islice(wrongly_vacated(resolved, answer), MAX_VIOLATIONS))
     if vacating:
         answer = show_placeholders(resolved, vacating, replace(answer, vacated=[]) if wrong else answer)
-    verdict = (_check_sizes if elastic_jobs(resolved) else _check)(resolved, answer, devices_required)
+    verdict = (_check_sizes if any(gang.counts for gang in resolved.gangs) else _check)(
+        resolved, answer, devices_required
+    )
     score = counted_in_nodes(vacating, verdict.score) if vacating else verdict.score
     return Verdict(verdict.valid and not wrong, wrong or verdict.violations, score, verdict.step_s)
 
 
 def _check_sizes(resolved: Resolved, answer: Answer | Proposal, devices_required: bool) -> Verdict:
     sizes = Sizes(resolved, answer)
-    verdict = _check(*sizes.as_stated(), devices_required)
-    violations = [each for each in verdict.violations if each.rule not in JUDGED_LEAN] or list(sizes.violations())
-    if not violations and (answer.unplaced != [] or answer.reserved):
+    verdict = _check(*sizes.as_stated(), devices_required, lean=False)
+    violations = verdict.violations or list(sizes.violations())
+    if not violations:
         violations = [each for each in _check(*sizes.lean(), devices_required).violations if each.rule in JUDGED_LEAN]
     return replace(verdict, valid=not violations, violations=violations)
 
 
-def _check(resolved: Resolved, answer: Answer | Proposal, devices_required: bool) -> Verdict:
+def _check(resolved: Resolved, answer: Answer | Proposal, devices_required: bool, lean: bool = True) -> Verdict:
+    """Unless `lean`, the answer has extra workers, which keep nobody waiting and need not be contiguous."""
     leavers = Leavers(resolved, answer)
     before, resolved = resolved, without(resolved, leavers.held)
     roster = Roster(resolved, answer, leavers.evicted)
-    said_not_to_fit = gangs_said_not_to_fit(resolved, roster)
+    said_not_to_fit = gangs_said_not_to_fit(resolved, roster) if lean else {}
     layout = Layout(resolved, roster.started, roster.nodes, whole_cluster=bool(said_not_to_fit or leavers.evicted))
     room = Room(layout, roster.tasks, devices_required)
     eligibility = Eligibility(layout)
@@ -76,7 +78,7 @@ def _check(resolved: Resolved, answer: Answer | Proposal, devices_required: bool
         roster.violations,
         room.violations(),
         ineligible_tasks(layout, eligibility),
-        misplaced_ranks(layout),
+        misplaced_ranks(layout, contiguous=lean),
         exceeded_limits(layout),
         neighbourhood.violations(),
         changed_devices(layout, roster.tasks),
@@ -88,7 +90,7 @@ def _check(resolved: Resolved, answer: Answer | Proposal, devices_required: bool
         changes = _wrong_changes(before, answer, layout, roster, leavers, remainder)
         idle = jobs_that_fit(resolved, remainder, said_not_to_fit)
         starved, claims = (
-            broken_reservation(before, resolved.load, roster, answer),
+            broken_reservation(before, resolved.load, roster, answer) if lean else (),
             false_claims(layout, answer, score, step_s),
         )
         violations = list(islice(chain(changes, idle, starved, claims), MAX_VIOLATIONS))

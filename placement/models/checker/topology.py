@@ -10,7 +10,7 @@ from placement.models.checker.layout import Layout
 from placement.models.wording import show
 
 
-def misplaced_ranks(layout: Layout) -> Iterator[Violation]:
+def misplaced_ranks(layout: Layout, *, contiguous: bool = True) -> Iterator[Violation]:
     """Breaches of `within`, a binding `prefer`, `segments`, `max_per` and contiguous ranks by the jobs that start."""
     for task in where(layout.is_held & (layout.held_on != layout.node_of_task[: layout.new_tasks])):
         node = layout.resolved.fleet.names[layout.held_on[task]]
@@ -18,7 +18,8 @@ def misplaced_ranks(layout: Layout) -> Iterator[Violation]:
     yield from _too_spread(layout)
     yield from _split_segments(layout)
     yield from _too_crowded(layout)
-    yield from _scattered(layout)
+    if contiguous:
+        yield from _scattered(layout)
 
 
 def _too_spread(layout: Layout) -> Iterator[Violation]:

@@ -87,7 +87,7 @@ def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
         # A job that starts can only slow those that run.
         most = most_of(ideal)
         if len(problem.elastic):
-            gains, gpus = _growth(problem, hopeful, ideal)
+            gains, gpus = growth(problem, hopeful, ideal)
             most = min(
                 most + float(most_value(gains, gpus, max(pool[GPUS] - taken[GPUS, binding], 0))),
                 float(most_value(np.append(ideal, gains), np.append(needs[:, GPUS], gpus), pool[GPUS])),
@@ -123,7 +123,7 @@ def _prove_in_turn(run: Run, hopeful: Ints, short: Ints, hoped: Floats, gpus_lef
         committed = end
 
 
-def _growth(problem: Problem, hopeful: Ints, ideal: Floats) -> tuple[Floats, Floats]:
+def growth(problem: Problem, hopeful: Ints, ideal: Floats) -> tuple[Floats, Floats]:
     """The value that each step to a larger size could add, and its GPUs. Steps may be taken in any order."""
     jobs, gpus = problem.jobs, problem.shapes.form_gpus
     steps = (jobs.job_most - jobs.job_least)[hopeful]
