@@ -3,6 +3,7 @@
 import math
 from functools import cache
 
+from placement.models.profiles import at_size
 from placement.models.resolved import GPU, Resolved
 
 STEEPNESS = 99
@@ -15,15 +16,15 @@ def fair_value(pace: float) -> float:
 
 
 def full_goodputs(resolved: Resolved) -> list[float]:
-    """By job: its goodput at `count` on the cluster's fastest GPU model for it, with no time spent on the network."""
+    """By job: its goodput at `count` on the cluster's fastest GPU model for it, with no time spent but on computing."""
     fleet = resolved.fleet
     models = {model for model, capacity in zip(fleet.models, fleet.capacity, strict=True) if GPU in capacity}
 
     @cache
     def full(gang: int, profile: int) -> float:
-        gpus = resolved.gangs[gang].least.gpus
-        speed = resolved.profiles[profile].at(gpus).speed if profile >= 0 else {}
-        return gpus * max((speed.get(model, 1.0) for model in models), default=1.0)
+        least = resolved.gangs[gang].least
+        speed = at_size(resolved.profiles[profile], least).speed if profile >= 0 else {}
+        return least.gpus * max((speed.get(model, 1.0) for model in models), default=1.0)
 
     return [
         job.weight * full(gang, profile)

@@ -1,4 +1,4 @@
-"""Resolves what jobs ask for, once for each distinct gang and `training` block."""
+"""Resolves what jobs ask for, once for each distinct gang."""
 
 import math
 from bisect import bisect_left
@@ -11,10 +11,10 @@ from placement.models.fleet import level_index
 from placement.models.grouping import build_distinct, fingerprint, require_unique
 from placement.models.limits import MAX_GPUS, MAX_SIZES_IN_ALL, MAX_TASKS, require_at_most
 from placement.models.neighbours import resolve_neighbours, resolve_selector
-from placement.models.quantities import amounts_of, gpu_key, thousandths
-from placement.models.request import Job, Role, Training
-from placement.models.resolved import GPU, SERVER_ROLE, WHOLE, Amounts, Gang, Profile, RoleNeeds, gpus_of
-from placement.models.sizes import allowed_counts, measurements, size_running_jobs
+from placement.models.quantities import amounts_of, gpu_key
+from placement.models.request import Job, Role
+from placement.models.resolved import GPU, WHOLE, Amounts, Gang, RoleNeeds, gpus_of
+from placement.models.sizes import allowed_counts, size_running_jobs
 from placement.models.turns import time_left_s
 from placement.models.wording import placed_under, show
 
@@ -51,30 +51,6 @@ def resolve_gangs(jobs: list[Job], levels: list[str], windows_s: list[float]) ->
         require_at_most(MAX_SIZES_IN_ALL, sum(len(gangs[gang].counts) for gang in gang_of), "sizes", "jobs")
         size_running_jobs(jobs, gangs, gang_of)
     return gangs, gang_of
-
-
-def resolve_profiles(jobs: list[Job], gangs: list[Gang], gang_of: list[int]) -> tuple[list[Profile], list[int]]:
-    """The distinct `training` blocks, and each job's or -1."""
-    profiles: list[Profile] = []
-    profile_of = [-1] * len(jobs)
-    numbers: dict[tuple[bytes, float], int] = {}
-    for index, job in enumerate(jobs):
-        training = job.training
-        if training is None:
-            continue
-        gang = gangs[gang_of[index]]
-        key = fingerprint(training), gang.gpus if training.throughput else 0
-        number = profile_of[index] = numbers.setdefault(key, len(numbers))
-        try:
-            if not gang.gpus:
-                raise InputError("", "a job with `training` has no task with a GPU", "Ask for one, or leave it out")
-            if number == len(profiles):
-                profiles.append(_profile(training).at(gang.gpus))
-            if training.pattern == "parameter_server":
-                _require_servers(gang)
-        except InputError as error:
-            raise placed_under(f"jobs[{index}].training", error) from None
-    return profiles, profile_of
 
 
 def _by_window(
@@ -167,21 +143,3 @@ def _max_per(levels: list[str], role: Role) -> dict[int, int]:
             raise InputError(path, problem, "Raise the share, or use max_per", share)
         limits[level] = min(most, limits.get(level, most))
     return limits
-
-
-def _profile(training: Training) -> Profile:
-    try:
-        bytes_per_step = thousandths(training.bytes_per_step) / WHOLE
-    except InputError as error:
-        raise placed_under("bytes_per_step", error) from None
-    speed = {model.casefold(): value for model, value in training.speed.items()}
-    if len(speed) < len(training.speed):
-        models = list(training.speed)
-        require_unique([model.casefold() for model in models], "GPU model", lambda at: f"speed.{models[at]}")
-    return Profile(training.pattern, training.compute_s, bytes_per_step, speed, measurements(training))
-
-
-def _require_servers(gang: Gang) -> None:
-    if not any(role.name == SERVER_ROLE and GPU not in role.amounts for role in gang.roles):
-        problem = f"parameter_server needs a role named {SERVER_ROLE!r} that has no GPUs"
-        raise InputError("pattern", problem, "Add that role, or use another pattern", "parameter_server")

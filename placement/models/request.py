@@ -147,6 +147,16 @@ class Training(_Input, frozen=True, kw_only=True):
         list[Throughput],
         Meta(max_length=limits.MAX_SIZES, description="Replaces `speed` for the models that it names."),
     ] = []
+    overlap: Annotated[float, Meta(ge=0, le=1, description="The share of the transfer that computing hides.")] = 0.0
+    fixed_batch: Annotated[bool, _about("Whether extra workers share the batch that it has at `count`.")] = False
+    sending_share: Annotated[
+        float, Meta(ge=1e-6, le=1, description="With asynchronous servers: the share of workers that send at once.")
+    ] = 1.0
+    reduce_s: Annotated[_NotNegative, _about("The time that one GPU takes to sum `bytes_per_step`.")] = 0.0
+    overhead_s: Annotated[_NotNegative, _about("Added to each step.")] = 0.0
+    worker_overhead_s: Annotated[_NotNegative, _about("Added to each step for every worker.")] = 0.0
+    server_overhead_s: Annotated[_NotNegative, _about("Added to each step for every parameter server.")] = 0.0
+    node_overhead_s: Annotated[_NotNegative, _about("Added to each step for every node that hosts a task.")] = 0.0
     reserved_gbps: Annotated[
         _Positive | None,
         _about("In a schedule: the bandwidth that it sends at, and reserves on each uplink that it uses."),

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from placement.models.answer import Allocation, Answer, Proposal, ProposedAllocation
 from placement.models.holding import holding, running_devices
 from placement.models.leaving import Footprint, without
+from placement.models.profiles import at_size, depends_on_size
 from placement.models.resolved import Resolved
 
 
@@ -19,8 +20,8 @@ def with_counts(resolved: Resolved, counts: Mapping[int, int]) -> Resolved:
     for index, count in counts.items():
         gangs.append(gangs[gang_of[index]].resized(count))
         gang_of[index] = len(gangs) - 1
-        if profile_of[index] >= 0 and profiles[profile_of[index]].measured:
-            profiles.append(profiles[profile_of[index]].at(gangs[-1].gpus))
+        if profile_of[index] >= 0 and depends_on_size(profiles[profile_of[index]].written):
+            profiles.append(at_size(profiles[profile_of[index]], gangs[-1]))
             profile_of[index] = len(profiles) - 1
     return replace(resolved, gangs=gangs, gang_of=gang_of, profiles=profiles, profile_of=profile_of)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from placement.models.request import Node, Request
+from placement.models.request import Node, Request, Training
 
 GPU = "gpu"
 MODEL_PREFIX = "gpu:"
@@ -142,31 +142,29 @@ def gpus_of(roles: list[RoleNeeds]) -> float:
 
 
 class Profile(Struct, frozen=True):
-    """A job's `training` block. Equal blocks share one."""
+    """A job's `training` block at one size. Equal blocks share one, and `profiles.at_size` gives it at another."""
 
+    written: Training
     pattern: str
     compute_s: float
+    """At this size and speed 1."""
     bytes_per_step: float
+    """Times `sending_share`."""
     speed: dict[str, float]
     """By case-folded model."""
     measured: dict[str, list[tuple[float, float]]] = {}
     """By case-folded model: pairs of GPUs and speedup, ascending."""
+    batch_gpus: float = 0.0
+    """With `fixed_batch`: the GPUs for which the written `compute_s` holds."""
+    overhead_s: float = 0.0
+    """Reduction, and all overheads but that of nodes."""
+    reserved_s: float | None = None
+    """With `reserved_gbps`: the transfer at that rate."""
 
-    def at(self, gpus: float) -> "Profile":
-        """With the speeds that its measurements give at this size."""
-        if not self.measured:
-            return self
-        speeds = {model: _speedup(points, gpus) / gpus for model, points in self.measured.items()}
-        return replace(self, speed=self.speed | speeds)
-
-
-def _speedup(points: list[tuple[float, float]], gpus: float) -> float:
-    """On straight lines from 0 through the points, and level after the last."""
-    after = bisect_left(points, (gpus, 0))
-    if after == len(points):
-        return points[-1][1]
-    (fewer, less), (more, greater) = points[after - 1] if after else (0, 0), points[after]
-    return less + (greater - less) * (gpus - fewer) / (more - fewer)
+    def net_speed(self, model: str) -> float:
+        """`compute_s` over the time that computing and `overhead_s` take on this model."""
+        speed = self.speed.get(model, 1.0)
+        return speed / (1 + speed * self.overhead_s / self.compute_s)
 
 
 class Load(Struct, frozen=True):

@@ -6,12 +6,13 @@ from msgspec.structs import replace
 
 from placement.models.belonging import refuse_what_needs_time
 from placement.models.fleet import resolve_fleet
-from placement.models.gangs import resolve_gangs, resolve_profiles
+from placement.models.gangs import resolve_gangs
 from placement.models.grouping import require_unique
 from placement.models.holding import hold_survivors
 from placement.models.limits import MAX_RESOURCE_NAMES, MAX_WARNINGS, require_at_most
 from placement.models.load import LoadBuilder
 from placement.models.neighbours import require_sound_groups
+from placement.models.profiles import resolve_profiles
 from placement.models.queues import held_to_one_model, queue_slips, resolve_queues
 from placement.models.ranking import rank_jobs
 from placement.models.request import Request

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from placement.models.devices import device_count
+from placement.models.request import Training
 from placement.models.resolved import GPU, SERVER_ROLE, Gang, Profile, Resolved, RoleNeeds
 
 BYTES_PER_GIGABIT = 1e9 / 8
@@ -28,6 +29,27 @@ def members_of(role: RoleNeeds) -> Members:
     return gpus, int(gpus > 0), int(role.name == SERVER_ROLE and not gpus)
 
 
+def members_in(tasks: Sequence[tuple[RoleNeeds, Numbers]]) -> Members:
+    """What so many tasks of each role count as."""
+    gpus = workers = servers = 0
+    for role, count in tasks:
+        each = members_of(role)
+        gpus, workers, servers = gpus + each[0] * count, workers + each[1] * count, servers + each[2] * count
+    return gpus, workers, servers
+
+
+def compute_s(profile: Profile, gpus: Numbers) -> Numbers:
+    """At speed 1, for a job with so many GPUs at face value."""
+    return profile.written.compute_s * (profile.batch_gpus / gpus if profile.batch_gpus else 1)
+
+
+def overhead_s(training: Training, whole: Members) -> Numbers:
+    """What a step takes besides computing and sending, wherever the job is placed."""
+    gpus, workers, servers = whole
+    connecting_s = training.worker_overhead_s * workers + training.server_overhead_s * servers
+    return training.reduce_s * (gpus - 1) / gpus + training.overhead_s + connecting_s
+
+
 def times_sent(pattern: str, below: Members, whole: Members, runs: Numbers) -> Numbers:
     """What a job sends over an uplink in a step, each direction, in multiples of its `bytes_per_step`."""
     (gpus, workers, servers), (all_gpus, all_workers, all_servers) = below, whole
@@ -43,6 +65,13 @@ def times_sent(pattern: str, below: Members, whole: Members, runs: Numbers) -> N
 def times_sent_inside_node(pattern: str, whole: Members) -> Numbers:
     """As `times_sent`, for the link of one GPU."""
     return times_sent(pattern, (1, 1, 0), whole, 1)
+
+
+def reserved_s(profile: Profile, task: Members, whole: Members) -> Numbers:
+    """One task's transfer at `reserved_gbps`. Of a job with parameter servers, only a server's counts."""
+    assert profile.written.reserved_gbps
+    sent = times_sent(profile.pattern, (0, 0, 1) if profile.pattern == "parameter_server" else task, whole, 1)
+    return sent * profile.bytes_per_step / (profile.written.reserved_gbps * BYTES_PER_GIGABIT)
 
 
 def shared_s(alone_s: Numbers, others_busy: Numbers, contention_penalty: float) -> Numbers:
@@ -69,14 +98,14 @@ def step_times(resolved: Resolved, nodes_of: Mapping[int, Sequence[int]]) -> dic
     busy: dict[_Link, dict[int, float]] = defaultdict(dict)
     for index, job in jobs.items():
         for link, alone_s in job.alone_s.items():
-            busy[link][index] = 1 if network.sharing == "equal" else min(1, alone_s / job.compute_s)
+            busy[link][index] = 1 if network.sharing == "equal" else min(1, alone_s / job.local_s)
     steps = {}
     for index, job in jobs.items():
         waits = [
             shared_s(alone_s, sum(busy[link].values()) - busy[link][index], network.contention_penalty)
             for link, alone_s in job.alone_s.items()
         ]
-        steps[index] = job.compute_s + max([job.inside_node_s, *waits])
+        steps[index] = job.step_s(max(waits, default=0))
     return steps
 
 
@@ -87,22 +116,27 @@ class _PlacedJob:
         fleet, gpu_gbps = resolved.fleet, resolved.request.cluster.network.gpu_gbps
         remaining = iter(nodes)
         roles = [(role, [next(remaining) for _ in range(role.count)]) for role in gang.roles]
-        whole = _members([(role, role.count) for role in gang.roles])
+        whole = members_in([(role, role.count) for role in gang.roles])
         gigabits = profile.bytes_per_step / BYTES_PER_GIGABIT
 
         models = {fleet.models[node] for role, hosts in roles if GPU in role.amounts for node in hosts}
-        self.compute_s = profile.compute_s / min(profile.speed.get(model, 1) for model in models)
+        self._profile, self._nodes, self._has_gpu_links = profile, len(set(nodes)), bool(gpu_gbps)
+        self.local_s = profile.compute_s / min(profile.speed.get(model, 1) for model in models) + profile.overhead_s
         self.inside_node_s = gigabits * times_sent_inside_node(profile.pattern, whole) / gpu_gbps if gpu_gbps else 0
         self.alone_s: dict[_Link, float] = {}
         for level, domain_of in enumerate(fleet.domains):
             for domain in {domain_of[node] for node in nodes}:
                 marked = [(role, [domain_of[node] == domain for node in hosts]) for role, hosts in roles]
-                below = _members([(role, sum(inside)) for role, inside in marked])
+                below = members_in([(role, sum(inside)) for role, inside in marked])
                 sent = times_sent(profile.pattern, below, whole, max(runs(inside) for _, inside in marked))
                 if alone_s := gigabits * sent / fleet.uplink_gbps[level][domain]:
                     self.alone_s[level, domain] = alone_s
 
-
-def _members(tasks: list[tuple[RoleNeeds, int]]) -> Members:
-    gpus, workers, servers = (sum(members_of(role)[part] * count for role, count in tasks) for part in range(3))
-    return gpus, workers, servers
+    def step_s(self, uplink_s: float) -> float:
+        """Given its longest time on an uplink."""
+        training = self._profile.written
+        if self._profile.reserved_s is None:
+            transfer_s = max(self.inside_node_s, uplink_s)
+        else:
+            transfer_s = self.inside_node_s if self._nodes == 1 and self._has_gpu_links else self._profile.reserved_s
+        return self.local_s + training.node_overhead_s * self._nodes + (1 - training.overlap) * transfer_s

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from placement.models.belonging import refuse_what_is_only_now
 from placement.models.errors import InputError, UnsupportedError
 from placement.models.leaving import footprint, without
+from placement.models.profiles import at_size
 from placement.models.quantities import amounts_of
 from placement.models.request import Job, Request, Role, ScheduleObjective
 from placement.models.resolved import GPU, SERVER_ROLE, Amounts, Gang, Resolved, gpus_of
@@ -101,6 +102,7 @@ def resolve_timed(request: Request) -> Timed:
         rigid.append(_at_present_size(job, counts[-1]))
     present = resolve_jobs(replace(request, jobs=rigid))
     _require_sound_start(present)
+    _keep_written_batches(present, counts)
     courses = [_course(present, index, job, counts[index]) for index, job in enumerate(request.jobs)]
     leaving = {index: footprint(present, index) for index in present.load.nodes if not request.jobs[index].permanent}
     return Timed(request, objective, request.options.horizon_s or math.inf, present, without(present, leaving), courses)
@@ -174,14 +176,25 @@ def _require_sound_start(present: Resolved) -> None:
             raise UnsupportedError(f"jobs[{index}].running", problem, "Correct its load, or mark its jobs permanent")
 
 
+def _keep_written_batches(present: Resolved, counts: list[list[Sequence[int]]]) -> None:
+    """A fixed batch is that of the job's `count`, not that of the size at which it was resolved because it runs so."""
+    for index in present.load.nodes:
+        if present.profile_of[index] >= 0 and (profile := present.profiles[present.profile_of[index]]).batch_gpus:
+            gang, present.profile_of[index] = present.gangs[present.gang_of[index]], len(present.profiles)
+            present.profiles.append(at_size(replace(profile, batch_gpus=_least_gpus(gang, counts[index])), gang))
+
+
+def _least_gpus(gang: Gang, counts: list[Sequence[int]]) -> float:
+    return gpus_of([replace(role, count=allowed[0]) for role, allowed in zip(gang.roles, counts, strict=True)])
+
+
 def _course(present: Resolved, index: int, job: Job, counts: list[Sequence[int]]) -> Course:
     try:
         cap = amounts_of(job.max_resources) if job.max_resources else {}
     except InputError as error:
         raise placed_under(f"jobs[{index}].max_resources", error) from None
     if job.steps and job.training:
-        roles = zip(present.gangs[present.gang_of[index]].roles, counts, strict=True)
-        gpus = gpus_of([replace(role, count=allowed[0]) for role, allowed in roles])
+        gpus = _least_gpus(present.gangs[present.gang_of[index]], counts)
         return Course(counts, job.steps * job.training.compute_s * gpus, True, cap)
     elapsed_s = (job.running_s or 0) if job.running else 0
     return Course(counts, (job.duration_s or math.inf) - elapsed_s, False, cap)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from placement.models.profiles import at_size
 from placement.models.resolved import Gang, Queues, Resolved
 from placement.models.timed import Size, Timed
 
@@ -48,7 +49,7 @@ def as_jobs(timed: Timed, variants: Sequence[Variant]) -> Resolved:
             sized = profile, gang_of[-1], timed.courses[job].least
             if sized not in profile_numbers:
                 profile_numbers[sized] = len(profiles)
-                profiles.append(profiles[profile].at(gangs[gang_of[-1]].gpus))
+                profiles.append(at_size(profiles[profile], gangs[gang_of[-1]]))
             profile = profile_numbers[sized]
         profile_of.append(profile)
 

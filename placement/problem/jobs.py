@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from placement.models.changes import eviction_cost
+from placement.models.profiles import at_size, depends_on_size
 from placement.models.resolved import Profile, Resolved
 from placement.models.turns import starving_in_turn
 from placement.problem.arrays import Bools, Floats, Ints, classes, floats, ints, starts
@@ -56,14 +57,20 @@ class Jobs:
     profile_compute_s: Floats
     profile_bytes: Floats
     profile_speed: Floats
-    """By profile and model."""
+    """By profile and model, net of the overheads that follow from the job's size."""
+    profile_exposed: Floats
+    """The share of the transfer that computing does not hide."""
+    profile_node_s: Floats
+    """The overhead of each node."""
+    profile_reserved_s: Floats
+    """The transfer at `reserved_gbps`; negative without that."""
 
     def profile_at(self, job: Ints | int, form: Ints | int) -> Ints:
         return np.asarray(self.job_profile[job] + self.job_profile_step[job] * (form - self.job_least[job]))
 
 
 def speed_table(profiles: list[Profile], nodes: Nodes) -> Floats:
-    speeds = [[profile.speed.get(model, 1.0) for model in nodes.models] for profile in profiles]
+    speeds = [[profile.net_speed(model) for model in nodes.models] for profile in profiles]
     return floats(speeds).reshape(-1, len(nodes.models))
 
 
@@ -75,15 +82,15 @@ def _distinctions(resolved: Resolved, changes: Bools) -> Ints:
 
 
 def _profiles_by_size(resolved: Resolved, sizing: Sizing) -> tuple[list[Profile], Ints, Ints]:
-    """The profiles, with one more for each size of a measured job; then `job_profile` and `job_profile_step`."""
+    """The profiles, with one more for each size where that matters; then `job_profile` and `job_profile_step`."""
     profiles, profile = resolved.profiles.copy(), ints(resolved.profile_of)
     step, firsts = np.zeros_like(profile), dict[tuple[int, int], int]()
     for job in np.flatnonzero((sizing.most > sizing.least) & (profile >= 0)).tolist():
-        if (own := profiles[profile[job]]).measured:
+        if depends_on_size((own := profiles[profile[job]]).written):
             key = profile.item(job), sizing.least.item(job)
             if key not in firsts:
                 firsts[key] = len(profiles)
-                profiles += [own.at(gang.gpus) for gang in sizing.gangs[sizing.least[job] : sizing.most[job] + 1]]
+                profiles += [at_size(own, gang) for gang in sizing.gangs[sizing.least[job] : sizing.most[job] + 1]]
             profile[job], step[job] = firsts[key], 1
     return profiles, profile, step
 
@@ -126,4 +133,7 @@ def compile_jobs(resolved: Resolved, shapes: Shapes, sizing: Sizing, nodes: Node
         profile_compute_s=floats([each.compute_s for each in profiles]),
         profile_bytes=floats([each.bytes_per_step for each in profiles]),
         profile_speed=speed_table(profiles, nodes),
+        profile_exposed=floats([1 - each.written.overlap for each in profiles]),
+        profile_node_s=floats([each.written.node_overhead_s for each in profiles]),
+        profile_reserved_s=floats([-1 if each.reserved_s is None else each.reserved_s for each in profiles]),
     )

@@ -12,7 +12,7 @@ from tests.support.random_requests import random_request
 
 def test_every_valid_answer_passes_with_the_same_score():
     for seed in range(150):
-        data = random_request(seed)
+        data = random_request(seed, terms=seed % 2 == 1)
         for proposed, score in islice(all_answers(data), 0, 120, 17):
             verdict = check_request(data, proposed | {"score": score})
             assert verdict.valid, (seed, verdict.violations)

@@ -48,6 +48,11 @@ HAND_WORKED = {
     "one GPU sends nothing": (on_racks(running("j", ["a1"]), gpu_gbps=16), 1),
     "the slowest model counts": (request(MODELS, running("j", ["a", "h"], speed={"h100": 4, "a100": 2})), 0.5),
     "an unstated model has speed 1": (request(MODELS, running("j", ["a", "h"], speed={"H100": 4})), 1),
+    "overlap hides the shared wait": (on_racks(running("j", ["a1", "b1"], overlap=0.6), OTHER), 1 + 0.4 * 1.25),
+    "hidden traffic still loads a link": (on_racks(RING, running("other", ["a2", "b2"], compute_s=4, overlap=1)), 2.25),
+    "overheads leave a link idle": (on_racks(RING, running("other", ["a2", "b2"], overhead_s=3)), 2.25),
+    "that of nodes does not": (on_racks(RING, running("other", ["a2", "b2"], compute_s=4, node_overhead_s=9)), 2.25),
+    "no model hastens an overhead": (request(MODELS, running("j", ["h"], speed={"H100": 4}, overhead_s=2)), 2.25),
 }
 
 

@@ -19,6 +19,7 @@ from tests.support.runs import start
 FLAVOURS = {
     "any": {},
     "links": {"objective": "goodput", "training": 1.0, "multi_role": 0.4, "ranking": 0.1, "rules": 0.1},
+    "terms": {"objective": "goodput", "training": 1.0, "multi_role": 0.4, "rules": 0.1, "terms": True},
     "crowded": {"nodes": 2, "jobs": 6, "ranking": 0.5, "rules": 0.1},
     "fractions": {"nodes": 2, "jobs": 5, "fractions": 0.7, "multi_role": 0.1},
     "wide": {"nodes": 7, "jobs": 2, "objective": "goodput", "training": 1.0, "running": 0.8, "rules": 0.05},

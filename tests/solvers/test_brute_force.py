@@ -19,6 +19,7 @@ MIXES: dict[str, dict[str, Any]] = {
     "contention": {"training": 1, "rules": 0.05, "ranking": 0.1, "objective": "goodput", "nodes": 4, "jobs": 3},
     "roles_and_fractions": {"multi_role": 0.9, "fractions": 0.5, "rules": 0.3},
     "servers_beside_running_jobs": {"training": 1, "multi_role": 0.6, "rules": 0.05, "running": 0.8},
+    "further_terms": {"training": 1, "multi_role": 0.4, "rules": 0.05, "objective": "goodput", "terms": True},
 }
 
 

@@ -33,7 +33,7 @@ def assert_exact(data):
 
 @pytest.mark.parametrize("seed", range(120))
 def test_ilp_finds_the_optimum_and_no_bound_excludes_it(seed):
-    assert_exact(random_request(seed, changes=1))
+    assert_exact(random_request(seed, changes=1, terms=seed % 3 == 0))
 
 
 def running(place, gpu=8, **fields):

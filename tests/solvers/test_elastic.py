@@ -173,7 +173,9 @@ def test_the_checker_holds_an_answer_to_the_rules_of_size():
 
 
 @pytest.mark.parametrize("seed", range(36))
-@pytest.mark.parametrize("source", [elastic_request, crowded_elastic_request])
+@pytest.mark.parametrize(
+    "source", [elastic_request, crowded_elastic_request, partial(elastic_request, training=1, terms=True)]
+)
 def test_sizes_agree_with_brute_force(source, seed):
     data = source(seed)
     exact = answer_to(data, solver="ilp")

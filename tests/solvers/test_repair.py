@@ -61,9 +61,9 @@ def test_the_checker_rejects_a_survivor_that_moves(first):
     assert [each.rule for each in verdict.violations] == ["held"]
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(75))
 def test_repairs_agree_with_brute_force(seed):
-    data = damaged_request(seed)
+    data = damaged_request(seed) if seed < 60 else damaged_request(seed, training=1, terms=True)
     for proposed, score in islice(all_answers(data), 0, 60, 13):
         # These answers state no reservation, though a repair that waits may be owed one.
         assert {each.rule for each in check_request(data, proposed | {"score": score}).violations} <= {"reserved"}

@@ -44,7 +44,7 @@ def assert_totals_are_right(run):
 
 @pytest.mark.parametrize("seed", range(60))
 def test_every_predicted_change_equals_the_recomputed_one(seed):
-    for run in wander(random_request(seed), 40):
+    for run in wander(random_request(seed, terms=seed % 2 == 1), 40):
         assert_totals_are_right(run)
 
 

@@ -77,10 +77,10 @@ def _grown(request: Data, least: Data, answer: Data) -> float:
     placeholders = _names(answer["allocations"]) - {job["name"] for job in request["jobs"]}
     vacated = {task["node"] for each in answer["allocations"] if each["job"] in placeholders for task in each["tasks"]}
     nodes = [node | {"schedulable": False} if node["name"] in vacated else node for node in least["cluster"]["nodes"]]
-    roles = {job["name"]: job["roles"] for job in request["jobs"]}
+    written = {job["name"]: {key: job[key] for key in job.keys() & {"roles", "training"}} for job in request["jobs"]}
     after = applied(least, answer | {"reserved": []})
     settled = {"preemptible": False, "movable": False}
-    jobs = [job | settled | {"roles": roles[job["name"]]} for job in after["jobs"] if "running" in job]
+    jobs = [job | settled | written[job["name"]] for job in after["jobs"] if "running" in job]
     after = {key: value for key, value in after.items() if key != "vacate"} | {"jobs": jobs}
     after["cluster"] = after["cluster"] | {"nodes": nodes}
     resolved, best = resolve(read(after, Request)), 0.0
@@ -98,6 +98,10 @@ def _grown(request: Data, least: Data, answer: Data) -> float:
     return best
 
 
+def _gpus(job: Data) -> float:
+    return sum(role["count"] * role["resources"]["gpu"] for role in job["roles"])
+
+
 def _at_each_size(resolved: Resolved, index: int, job: Data) -> Iterator[tuple[Data, int]]:
     """The job made rigid, and how many tasks that adds to those that run."""
     position = next((at for at, role in enumerate(job["roles"]) if {"max_count", "sizes"} & role.keys()), 0)
@@ -110,6 +114,8 @@ def _at_each_size(resolved: Resolved, index: int, job: Data) -> Iterator[tuple[D
     for count in sorted(count for count in counts if count >= now or index in lenders(resolved)):
         rigid = copy.deepcopy(job)
         rigid["roles"][position] = {key: role[key] for key in role.keys() - {"max_count", "sizes"}} | {"count": count}
+        if job.get("training", {}).get("fixed_batch"):
+            rigid["training"]["compute_s"] *= _gpus(job) / _gpus(rigid)
         if now:
             kept = [task for task in job["running"] if task["role"] != role["name"] or task["rank"] < count]
             rigid["running"] = [task | {"gpus": devices[task["role"], task["rank"]]} for task in kept]

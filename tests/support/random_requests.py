@@ -27,12 +27,14 @@ def random_request(
     running: float = 0.5,
     ranking: float = 0.3,
     changes: float = 0,
+    terms: bool = False,
 ) -> Data:
     """A valid request as plain data, the same for the same arguments.
 
     `nodes` (2 to 5 if not given) and `jobs` (1 to 4 waiting ones) are counts. The rest are chances: of each placement
     rule, of a `training` block, of a fractional GPU, of a second role, of load on the cluster, and of each of
     priority, weight and `waited_s`. `changes` is the chance of a crowded cluster whose jobs may be evicted or moved.
+    `terms` applies `with_terms`.
     """
     draw = _Draw(Random(seed), rules, training, fractions, multi_role, running, ranking)
     cluster = draw.cluster(nodes or draw.random.choice([2, 3, 4, 4, 5, 5]))
@@ -48,7 +50,8 @@ def random_request(
     draw.random.shuffle(listed)
     chosen = objective or draw.random.choice(["goodput", "goodput", "goodput", "cost"])
     options = {"objective": chosen} | (options_for_changes(draw.random) if changing else {})
-    return {"cluster": cluster, "jobs": listed, "options": options}
+    request = {"cluster": cluster, "jobs": listed, "options": options}
+    return with_terms(request, seed) if terms else request
 
 
 def with_queues(request: Data, seed: int) -> Data:
@@ -67,6 +70,17 @@ def with_queues(request: Data, seed: int) -> Data:
             queue["quota"] = {key: min(random.choice([2, 4, 8]), queue["limit"].get(key, 8))}
     jobs = [job | {"queue": random.choice(queues)["name"]} if random.random() < 0.9 else job for job in request["jobs"]]
     return request | {"jobs": jobs, "queues": queues}
+
+
+def with_terms(request: Data, seed: int) -> Data:
+    """The request with some of the speed model's further terms in each `training` block."""
+    random = Random(f"terms {seed}")
+    for training in (job["training"] for job in request["jobs"] if "training" in job):
+        choices = dict.fromkeys(("reduce_s", "overhead_s", "worker_overhead_s", "server_overhead_s"), (0.03, 0.4))
+        choices |= {"overlap": (0.3, 0.8, 1), "node_overhead_s": (0.02, 0.5), "fixed_batch": (True,)}
+        choices |= {"sending_share": (0.4,)} if training["pattern"] == "parameter_server" else {}
+        training |= {name: random.choice(values) for name, values in choices.items() if random.random() < 0.5}
+    return request
 
 
 def entangled_request(seed: int) -> Data:

@@ -22,7 +22,7 @@ def score_of(layout: Layout, step_s: dict[int, float], leavers: Leavers) -> Scor
     for index in chain(running, started):
         job, gang = jobs[index], gang_of[index]
         admitted[resolved.rank_of[index]] += job.weight * sizes[gang]
-        ratio = job.training.compute_s / step_s[index] if job.training else 1
+        ratio = resolved.profiles[resolved.profile_of[index]].compute_s / step_s[index] if job.training else 1
         goodputs[index] = job.weight * resolved.gangs[gang].gpus * ratio
 
     waited = cost = fairness = None

@@ -1,56 +1,91 @@
 """The speed formula over all of a layout's jobs at once."""
 
-from typing import get_args
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from placement.models import speed
 from placement.models.checker.arrays import Array, distinct, floats, greatest, integers, pairs
 from placement.models.checker.layout import Layout
-from placement.models.request import Pattern
+from placement.models.request import Pattern, Training
 from placement.models.resolved import Profile
 
 _PATTERNS: tuple[str, ...] = get_args(Pattern)
-_SILENT = Profile("ring", compute_s=1, bytes_per_step=0, speed={})
+_SILENT = Profile(Training(compute_s=1, bytes_per_step=0), "ring", compute_s=1, bytes_per_step=0, speed={})
 """Stands in for the profile of a job without `training`."""
 
 
 def step_times(layout: Layout) -> dict[int, float]:
     """`step_s` by job index, for the jobs with `training` that run afterwards."""
-    profile_of = integers(map(layout.resolved.profile_of.__getitem__, layout.jobs))
-    trains = profile_of >= 0
+    trains = integers(map(layout.resolved.profile_of.__getitem__, layout.jobs)) >= 0
     if not trains.any():
         return {}
-    steps = _Traffic(layout, profile_of).step_s()
+    traffic, penalty = Traffic(layout), layout.resolved.request.cluster.network.contention_penalty
+    flows, everyone = traffic.flows, np.arange(len(layout.jobs))
+    waits_s = speed.shared_s(flows.alone_s, np.bincount(flows.link, flows.busy)[flows.link] - flows.busy, penalty)
+    steps = traffic.step_s(everyone, greatest(flows.job, waits_s, len(everyone)))
     return dict(zip(integers(layout.jobs)[trains].tolist(), steps[trains].tolist(), strict=True))
 
 
-class _Traffic:
+class Flows(NamedTuple):
+    """Each pair of a job and an uplink of stated speed that it sends over, job by job."""
+
+    job: Array
+    link: Array
+    gbps: Array
+    alone_s: Array
+    busy: Array
+
+
+_NO_FLOWS = Flows(*np.zeros((2, 0), np.int64), *np.zeros((3, 0)))
+
+
+class Traffic:
     """Arrays are by job, unless their names say otherwise."""
 
-    def __init__(self, layout: Layout, profile_of: Array) -> None:
+    def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._network = layout.resolved.request.cluster.network
-        numbers, self._profile = distinct(profile_of)
+        numbers, self._profile = distinct(integers(map(layout.resolved.profile_of.__getitem__, layout.jobs)))
         self._profiles = [layout.resolved.profiles[number] if number >= 0 else _SILENT for number in numbers.tolist()]
-        self._gigabits = floats([p.bytes_per_step for p in self._profiles])[self._profile] / speed.BYTES_PER_GIGABIT
+        self._gigabits = self._each(lambda p: p.bytes_per_step) / speed.BYTES_PER_GIGABIT
         pattern = integers([_PATTERNS.index(profile.pattern) for profile in self._profiles])[self._profile]
         self._senders = {
             name: (pattern == _PATTERNS.index(name)) & (self._gigabits > 0)
             for name in {profile.pattern for profile in self._profiles}
         }
-        self._compute_s = floats([p.compute_s for p in self._profiles])[self._profile] / self._lowest_speed()
+        self._local_s = self._each(lambda p: p.compute_s) / self._lowest_speed() + self._each(lambda p: p.overhead_s)
         self._members_of_group = np.array([speed.members_of(role) for role in layout.roles], float)[
             layout.role_of_group
         ].T
         self._whole = self._sum_members(layout.job_of_group, self._members_of_group * layout.count_of_group)
 
-    def step_s(self) -> Array:
-        wait_s = self._inside_node_s()
-        for level in range(len(self._layout.domain_of_host)):
-            wait_s = np.maximum(wait_s, self._uplink_s(level))
-        step_s: Array = self._compute_s + wait_s
+        nodes = np.bincount(layout.visits[-1].job)
+        reserved_s = self._each(lambda p: np.nan if p.reserved_s is None else p.reserved_s)
+        self._contends = np.isnan(reserved_s)
+        goes_by_gpu_links = self._contends | ((nodes == 1) & bool(self._network.gpu_gbps))
+        self._least_transfer_s = np.where(goes_by_gpu_links, self._inside_node_s(), reserved_s)
+        self._exposed = self._each(lambda p: 1 - p.written.overlap)
+        self._working_s = self._local_s + nodes * self._each(lambda p: p.written.node_overhead_s)
+
+    @cached_property
+    def flows(self) -> Flows:
+        levels = [self._flows_at(level) for level in range(len(self._layout.domain_of_host))]
+        columns = [np.concatenate(column) for column in zip(*levels, strict=True)]
+        order = columns[0].argsort(kind="stable")
+        return Flows(*(column[order] for column in columns))
+
+    def step_s(self, jobs: Array, uplink_s: Array) -> Array:
+        """Given the longest that each of these jobs waits for an uplink."""
+        transfer_s = np.maximum(self._least_transfer_s[jobs], uplink_s * self._contends[jobs])
+        step_s: Array = self._working_s[jobs] + self._exposed[jobs] * transfer_s
         return step_s
+
+    def _each(self, value: Callable[[Profile], float]) -> Array:
+        values: Array = floats(map(value, self._profiles))[self._profile]
+        return values
 
     @staticmethod
     def _sum_members(owners: Array, members: Array) -> speed.Members:
@@ -82,12 +117,11 @@ class _Traffic:
                 seconds[jobs] = self._gigabits[jobs] * sent / self._network.gpu_gbps
         return seconds
 
-    def _uplink_s(self, level: int) -> Array:
-        """Each job's longest time on an uplink of this level."""
+    def _flows_at(self, level: int) -> Flows:
         layout, jobs = self._layout, len(self._gigabits)
         cells, visits = layout.cells[level], layout.visits[level]
         if len(visits.job) == jobs:  # no job leaves its domain
-            return np.zeros(jobs)
+            return _NO_FLOWS
         below = self._sum_members(visits.of_cell, self._members_of_group[:, cells.group] * cells.tasks)
         runs = greatest(visits.of_cell, cells.runs, len(visits.job))
         sent = np.zeros(len(visits.job))
@@ -101,9 +135,9 @@ class _Traffic:
         if self._network.sharing == "equal":
             busy = (sent > 0).astype(float)
         else:
-            busy = np.minimum(1, alone_s / self._compute_s[visits.job])
-        others_busy = np.bincount(visits.domain, busy)[visits.domain] - busy
-        return greatest(visits.job, speed.shared_s(alone_s, others_busy, self._network.contention_penalty), jobs)
+            busy = np.minimum(1, alone_s / self._local_s[visits.job])
+        link = level * len(layout.resolved.fleet.names) + visits.domain
+        return Flows(*(column[alone_s > 0] for column in (visits.job, link, gbps, alone_s, busy)))
 
 
 def _select(members: speed.Members, chosen: Array) -> speed.Members:

@@ -7,11 +7,11 @@ import numpy as np
 from placement.models.resolved import WHOLE
 from placement.problem import Problem
 from placement.problem.arrays import Floats, Ints, floats, stretches
-from placement.problem.jobs import PARAMETER_SERVER, RING
 from placement.problem.nodes import GPUS, free_by_node
 from placement.solvers.bounds.budgeted import Budgeted
 from placement.solvers.bounds.displacement import prove_displacement
 from placement.solvers.bounds.knapsacks import Groups, least_weight, most_fitting, most_value, most_whole, round_down
+from placement.solvers.delays import least_delay_s
 from placement.solvers.run import Run
 from placement.solvers.scores import lowered
 
@@ -139,13 +139,11 @@ def ideal_goodput(problem: Problem, waiting: Ints, form: Ints | None = None) -> 
     form = jobs.job_form[waiting] if form is None else form
     goodput = jobs.job_weight[waiting] * problem.shapes.form_gpus[form]
     trains = jobs.job_profile[waiting] >= 0
-    profile, devices = jobs.profile_at(waiting, form)[trains], problem.shapes.form_devices[form[trains]]
-    pattern = jobs.profile_pattern[profile]
-    sends = np.where(pattern == PARAMETER_SERVER, 2, (1 + (pattern == RING)) * (devices - 1) / devices)
-    inside_s = sends * jobs.profile_bytes[profile] * problem.tree.gpu_s_per_byte
+    profile = jobs.profile_at(waiting, form)[trains]
+    waits_s = least_delay_s(problem, profile, form[trains]) + jobs.profile_node_s[profile]
     hosts = (problem.nodes.capacity[:, GPUS] > 0) | problem.room.hosting
     speeds = jobs.profile_speed[profile][:, np.unique(problem.nodes.node_model[hosts])]
-    goodput[trains] /= 1 / speeds.max(axis=1, initial=1e-300) + inside_s / jobs.profile_compute_s[profile]
+    goodput[trains] /= 1 / speeds.max(axis=1, initial=1e-300) + waits_s / jobs.profile_compute_s[profile]
     return goodput
 
 

@@ -11,7 +11,7 @@ from placement.problem.shapes import UNLIMITED
 from placement.problem.tree import Tree
 from placement.solvers.kernel.compiling import entry, kernel, leaf
 from placement.solvers.kernel.counting import cached, recount
-from placement.solvers.kernel.pricing import ALWAYS_BUSY, inside_s
+from placement.solvers.kernel.pricing import ALWAYS_BUSY, goodput_at, inside_s
 from placement.solvers.kernel.sharing import share
 from placement.solvers.kernel.state import State
 from placement.solvers.kernel.traffic import bytes_sent
@@ -140,14 +140,17 @@ def find_ceilings(s: State, u: Uplinks, jobs: Ints, shapes: Ints, ceilings: Floa
     which one domain has all its workers. Where none could, the entry is left alone. Equal shapes should be adjacent."""
     for index in range(len(jobs)):
         job, shape = jobs[index], shapes[index]
-        form, compute_s = s.job_form[job], s.profile_compute_s[s.job_profile[job]]
-        may_split = s.form_workers[form] > 1
+        form, workers = s.job_form[job], s.form_workers[s.job_form[job]]
+        may_split = workers > 1
         if may_split and (index == 0 or shape != shapes[index - 1]):
             _measure(s, u, shape)
-        delay_s = inside_s(s, job)
+        contends = may_split and s.profile_reserved_s[s.job_profile[job]] < 0
+        # Tasks without GPUs may lie on other nodes than the workers' one.
+        nodes, delay_s = 1, min(inside_s(s, job, 1), inside_s(s, job, 1 + s.form_tasks[form] - workers))
         for level in range(s.node_level, s.form_within[form] - 1, -1):
-            if not may_split or u.most_held[level] >= s.form_workers[form]:
-                home_s = _at_home_s(s, u, job, level, delay_s) if may_split and level < s.node_level else delay_s
-                ceilings[index, level] = s.job_worth[job] * compute_s / (compute_s / _speed(s, job, shape) + home_s)
+            if not may_split or u.most_held[level] >= workers:
+                home_s = _at_home_s(s, u, job, level, delay_s) if contends and level < s.node_level else delay_s
+                ceilings[index, level] = goodput_at(s, job, _speed(s, job, shape), nodes, home_s)
             if may_split and level > s.form_within[form]:
-                delay_s = _split_s(s, u, job, s.root, level, delay_s)
+                nodes = max(-(-workers // max(u.most_held[s.node_level], 1)), 2)
+                delay_s = _split_s(s, u, job, s.root, level, delay_s) if contends else inside_s(s, job, nodes)

@@ -14,7 +14,7 @@ from placement.solvers.kernel.holding import arrange, pinned_roles, write_held
 from placement.solvers.kernel.homes import head_home, mark_held
 from placement.solvers.kernel.marking import is_barred, mark
 from placement.solvers.kernel.packing import node_changed
-from placement.solvers.kernel.pricing import inside_s, value_of
+from placement.solvers.kernel.pricing import goodput_at, inside_s, value_of
 from placement.solvers.kernel.rationing import begin_rationing, end_rationing, passes_cap
 from placement.solvers.kernel.sizes import resize
 from placement.solvers.kernel.state import LATENESS, MOVED, PULL, WAITED, State
@@ -288,10 +288,7 @@ def ideal_value(s: State, job: int, model: int) -> float:
     profile = s.job_profile[job]
     if profile < 0:
         return value_of(s, job, s.job_worth[job])
-    compute_s = s.profile_compute_s[profile]
-    return value_of(
-        s, job, s.job_worth[job] * compute_s / (compute_s / s.profile_speed[profile, model] + inside_s(s, job))
-    )
+    return value_of(s, job, goodput_at(s, job, s.profile_speed[profile, model], 1, inside_s(s, job, 1)))
 
 
 @kernel

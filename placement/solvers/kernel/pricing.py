@@ -36,8 +36,20 @@ def value_of(s: State, job: int, goodput: float) -> float:
 
 
 @leaf
-def inside_s(s: State, job: int) -> float:
+def inside_s(s: State, job: int, nodes: int) -> float:
+    """The transfer of a job on so many nodes, where no uplink holds it up."""
+    reserved_s = s.profile_reserved_s[s.job_profile[job]]
+    if reserved_s >= 0 and (nodes > 1 or s.gpu_s_per_byte == 0):
+        return float(reserved_s)
     return bytes_sent(s, job, 1, 1, 0, 1) * s.gpu_s_per_byte
+
+
+@leaf
+def goodput_at(s: State, job: int, speed: float, nodes: int, transfer_s: float) -> float:
+    profile = s.job_profile[job]
+    compute_s = s.profile_compute_s[profile]
+    step_s = compute_s / speed + s.profile_node_s[profile] * nodes + s.profile_exposed[profile] * transfer_s
+    return float(s.job_worth[job] * compute_s / step_s)
 
 
 @kernel
@@ -56,7 +68,8 @@ def _add_flow(s: State, job: int, domain: int, alone_s: float) -> None:
     flow = s.flow_end[job]
     s.flow_end[job] += 1
     busy = 1.0 if s.equal_sharing else min(1.0, alone_s / s.job_compute_s[job])
-    s.flow_link[flow], s.flow_alone_s[flow], s.flow_busy[flow] = domain, alone_s, int(busy * ALWAYS_BUSY)
+    felt = s.profile_exposed[s.job_profile[job]] * (s.profile_reserved_s[s.job_profile[job]] < 0)
+    s.flow_link[flow], s.flow_alone_s[flow], s.flow_busy[flow] = domain, alone_s * felt, int(busy * ALWAYS_BUSY)
     s.link_busy[domain] += s.flow_busy[flow]
     other = s.link_head[domain]
     while other != NONE:
@@ -72,7 +85,6 @@ def attach(s: State, job: int) -> None:
     form, profile = s.job_form[job], s.job_profile[job]
     if profile >= 0:
         s.job_compute_s[job] = s.profile_compute_s[profile] / _slowest_speed(s, job)
-        s.job_inside_s[job] = inside_s(s, job)
     spread = _SHED_PULL * s.form_shed[form]
     for level in range(1, s.node_level + 1):
         if s.form_tasks[form] == 1:
@@ -87,6 +99,10 @@ def attach(s: State, job: int) -> None:
             alone_s = collect(s, job, domain) * s.link_s_per_byte[domain]
             if alone_s > 0:
                 _add_flow(s, job, domain, alone_s)
+    if profile >= 0:
+        nodes = s.job_spans[job, s.node_level]
+        s.job_compute_s[job] += s.profile_node_s[profile] * nodes  # only now, since busy shares leave it out
+        s.job_inside_s[job] = s.profile_exposed[profile] * inside_s(s, job, nodes)
     s.work += s.form_tasks[form]
     s.job_spread[job] = 0.0 if s.job_fixed[job] else spread
     s.totals[SPREAD] += s.job_spread[job]

@@ -85,12 +85,14 @@ class Links:
     flow_job: Ints
     flow_link: Ints
     flow_alone_s: Floats
+    """As far as it delays the job: less what computing hides, and 0 under reserved bandwidth."""
     flow_busy: Ints
     link_head: Ints
     flow_next: Ints
     flow_previous: Ints
     link_busy: Ints
     job_compute_s: Floats
+    """With every overhead."""
     job_inside_s: Floats
     job_delay_s: Floats
     job_bottleneck: Ints

@@ -1,7 +1,7 @@
 """Goodput as a staircase that never lies below it, and touches it at chosen delays.
 
-A job's *delay* is its step time less its computing time. Each job has a ladder of delays, with a variable for each rung
-that is set once the delay reaches it. The job is valued as if its delay were that of the highest rung reached.
+A job's *delay* is its step time less computing and overheads. Each job has a ladder of delays, with a variable for
+each rung that is set once the delay reaches it. The job is valued as if its delay were that of the highest one reached.
 """
 
 import math
@@ -88,14 +88,15 @@ class Staircase:
 
     def _value(self, sender: Sender, step_s: float) -> float:
         jobs = self._problem.jobs
-        return self._worth(sender.job, sender.form, jobs.profile_compute_s.item(jobs.job_profile[sender.job]) / step_s)
+        compute_s = jobs.profile_compute_s.item(jobs.profile_at(sender.job, sender.form).item())
+        return self._worth(sender.job, sender.form, compute_s / step_s)
 
     def _worth(self, job: int, form: int, ratio: float) -> float:
         goodput = self._problem.jobs.job_weight[job] * self._problem.shapes.form_gpus[form] * ratio
         return float(self._problem.curves.value(job, goodput))
 
     def _delay_s(self, flow: Flow, alone_s: float, load: float = 0) -> float:
-        return alone_s * (1 + self._problem.tree.contention * (flow.fixed_busy + load / self._resolution))
+        return flow.felt * alone_s * (1 + self._problem.tree.contention * (flow.fixed_busy + load / self._resolution))
 
     def _likely_loads(self, link: Link) -> list[float]:
         """Every load that a link can have, or an even choice among them where they are many."""
@@ -110,7 +111,7 @@ class Staircase:
         """Ascending from the least delay. With few jobs on its links, it holds every delay that the job can have."""
         unshared: set[float] = set()
         shared: set[float] = set()
-        for flow in sender.flows:
+        for flow in sender.felt_flows:
             self._allowance.claim(0)
             loads = self._loads[flow.link] if self._others(flow) else []
             for alone_s in set(flow.alone_s.values()):
@@ -137,7 +138,7 @@ class Staircase:
                 self._program.row("rungs_in_order", {below: 1, variable: -1}, lower=0)
                 self.terms[variable] = lower - higher
                 reached[rung].append(below := variable)
-        for flow in sender.flows:
+        for flow in sender.felt_flows:
             rungs = {
                 state: max(bisect_right(ladder, self._delay_s(flow, alone_s)) - 1, 0)
                 for state, alone_s in flow.alone_s.items()
@@ -163,7 +164,9 @@ class Staircase:
         link, others = self._links[flow.link], self._others(flow)
         borne = []
         for delay_s in ladder:
-            busy = (delay_s * (1 - _FLOAT_NOISE) / flow.alone_s[state] - 1) / self._problem.tree.contention
+            busy = (
+                delay_s * (1 - _FLOAT_NOISE) / (flow.felt * flow.alone_s[state]) - 1
+            ) / self._problem.tree.contention
             load = (busy - flow.fixed_busy) * self._resolution / link.step
             if load > others:
                 break

@@ -8,10 +8,11 @@ from itertools import product
 
 import numpy as np
 
-from placement.models.speed import Members, times_sent, times_sent_inside_node
+from placement.models.speed import Members, times_sent
 from placement.problem import Problem
 from placement.problem.arrays import Ints
 from placement.problem.assignment import NONE
+from placement.solvers.delays import least_delay_s
 from placement.solvers.kernel.pricing import ALWAYS_BUSY
 from placement.solvers.linear.choices import Candidate, Choice
 from placement.solvers.linear.rings import count_runs
@@ -30,6 +31,8 @@ class Flow:
     """By the variable of each state in which the job sends. At most one is set."""
     fixed_busy: float
     """How busy the other jobs that stay where they are keep the link."""
+    felt: float = 1.0
+    """The share of its time on the link that delays the job."""
     busy: dict[int, int] = field(default_factory=dict)
     """What it adds to its link's variable load, in the link's steps."""
     most_busy: int = 0
@@ -43,8 +46,14 @@ class Sender:
     form: int
     least_delay_s: float
     compute_s: dict[int, float]
-    """By the variable of each speed that it may have. One is set if the job runs."""
+    """With every overhead, by the variable of each value that it may have. One is set if the job runs."""
     flows: list[Flow]
+    local_s: dict[int, float] = field(default_factory=dict)
+    """The same without the overhead of nodes, as busy shares count it."""
+
+    @property
+    def felt_flows(self) -> list[Flow]:
+        return [flow for flow in self.flows if flow.felt]
 
 
 @dataclass(frozen=True)
@@ -62,29 +71,62 @@ class Link:
 def add_sender(program: Program, scope: Scope, candidate: Candidate, allowance: Allowance) -> Sender:
     problem, job = scope.problem, candidate.job
     shapes, form = problem.shapes, candidate.form
-    profile = problem.resolved.profiles[problem.resolved.profile_of[job]]
+    jobs, profile = problem.jobs, problem.jobs.profile_at(job, form).item()
+    pattern, size = (
+        problem.resolved.profiles[problem.resolved.profile_of[job]].pattern,
+        jobs.profile_bytes.item(profile),
+    )
+    felt = jobs.profile_exposed.item(profile) * (jobs.profile_reserved_s.item(profile) < 0)
     whole = shapes.form_devices.item(form), shapes.form_workers.item(form), shapes.form_servers.item(form)
 
     flows = []
-    if profile.bytes_per_step and shapes.form_tasks[form] > 1:
+    if size and shapes.form_tasks[form] > 1:
         by_link = {
-            link: _states(program, candidate, profile.pattern, tallies, whole, allowance)
+            link: _states(program, candidate, pattern, tallies, whole, allowance)
             for link, tallies in _tallies(problem, candidate, allowance)
         }
         if stay := candidate.stay:
-            for link, times in _sent_from_home(problem, stay, profile.pattern, whole):
+            for link, times in _sent_from_home(problem, stay, pattern, whole):
                 by_link.setdefault(link, {})[stay.chosen] = times
         for link, sent in by_link.items():
-            if sent and profile.pattern == "ring" and shapes.form_holds[form]:
+            if sent and pattern == "ring" and shapes.form_holds[form]:
                 sent = count_runs(program, problem, candidate, link, sent, allowance)
-            once_s = profile.bytes_per_step * problem.tree.link_s_per_byte.item(link)
+            once_s = size * problem.tree.link_s_per_byte.item(link)
             if alone_s := {state: times * once_s for state, times in sent.items() if times}:
-                flows.append(Flow(link, alone_s, scope.board.state.link_busy.item(link) / ALWAYS_BUSY))
-    inside_s = times_sent_inside_node(profile.pattern, whole) * profile.bytes_per_step * problem.tree.gpu_s_per_byte
+                flows.append(Flow(link, alone_s, scope.board.state.link_busy.item(link) / ALWAYS_BUSY, felt))
     speeds = _slowest_model(program, problem, candidate, allowance)
-    return Sender(
-        job, form, inside_s, {variable: profile.compute_s / speed for speed, variable in speeds.items()}, flows
-    )
+    compute_s = local_s = {variable: jobs.profile_compute_s.item(profile) / speed for speed, variable in speeds.items()}
+    if node_s := jobs.profile_node_s.item(profile):
+        spans = _nodes_spanned(program, problem, candidate, list(local_s), allowance)
+        compute_s = {variable: local_s[speed] + node_s * nodes for variable, (speed, nodes) in spans.items()}
+    return Sender(job, form, float(least_delay_s(problem, profile, form)), compute_s, flows, local_s)
+
+
+def _nodes_spanned(
+    program: Program, problem: Problem, candidate: Candidate, speeds: list[int], allowance: Allowance
+) -> dict[int, tuple[int, int]]:
+    """A variable for each variable of speed and number of nodes. Fewer nodes are never worse, so one side is bound."""
+    held = {node for node, _ in _held_tasks(problem, candidate)}
+    tasks_on: dict[int, list[int]] = defaultdict(list)
+    for counts in candidate.counts:
+        for node, variable in counts.by_node():
+            if node not in held and problem.shapes.part_pinned[counts.part] == NONE:
+                tasks_on[node].append(variable)
+    most = min(problem.shapes.form_tasks.item(candidate.form), len(held) + len(tasks_on))
+    allowance.claim(2 * sum(map(len, tasks_on.values())) + 2 * most * len(speeds))
+
+    used = program.variables(f"uses_j{candidate.job}", [1] * len(tasks_on))
+    for uses, variables in zip(used, tasks_on.values(), strict=True):
+        for variable in variables:
+            program.row("node_used", {variable: 1, uses: -int(program.upper[variable])}, upper=0)
+    spans, numbers = {}, range(max(len(held), 1), most + 1)
+    for speed in speeds:
+        own = program.variables(f"nodes_j{candidate.job}", [1] * len(numbers))
+        program.row("one_span", dict.fromkeys(own, 1) | {speed: -1}, lower=0, upper=0)
+        spans.update({variable: (speed, nodes) for variable, nodes in zip(own, numbers, strict=True)})
+    unheld = {variable: len(held) - nodes for variable, (_, nodes) in spans.items() if nodes > len(held)}
+    program.row("nodes_spanned", dict.fromkeys(used, 1) | unheld, upper=0)
+    return spans
 
 
 def _held_tasks(problem: Problem, candidate: Candidate) -> list[tuple[int, Members]]:
@@ -233,11 +275,11 @@ def add_links(
 
     links = {}
     for link, sending in users.items():
-        allowance.claim(sum(len(flow.alone_s) * len(sender.compute_s) for sender, flow in sending))
+        allowance.claim(sum(len(flow.alone_s) * len(sender.local_s) for sender, flow in sending))
         tables = [
             {
                 speed: {state: share(alone_s, compute_s) for state, alone_s in flow.alone_s.items()}
-                for speed, compute_s in sender.compute_s.items()
+                for speed, compute_s in sender.local_s.items()
             }
             for sender, flow in sending
         ]
@@ -274,7 +316,8 @@ def bystanders(scope: Scope, links: dict[int, Link], always: int) -> list[Sender
         flow = state.link_head.item(link)
         while flow != NONE:
             others = (state.link_busy.item(link) - state.flow_busy.item(flow)) / ALWAYS_BUSY
-            flows[state.flow_job.item(flow)].append(Flow(link, {always: state.flow_alone_s.item(flow)}, others))
+            if alone_s := state.flow_alone_s.item(flow):
+                flows[state.flow_job.item(flow)].append(Flow(link, {always: alone_s}, others))
             flow = state.flow_next.item(flow)
     return [
         Sender(job, state.job_form.item(job), state.job_delay_s.item(job), {always: state.job_compute_s.item(job)}, own)

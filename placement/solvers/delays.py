@@ -1,0 +1,18 @@
+"""The part of a job's transfer that no placement avoids."""
+
+import numpy as np
+
+from placement.problem import Problem
+from placement.problem.arrays import Floats, Ints
+from placement.problem.jobs import PARAMETER_SERVER, RING
+
+
+def least_delay_s(problem: Problem, profile: Ints | int, form: Ints | int) -> Floats:
+    """With no uplink in the way, less what computing hides."""
+    jobs, devices, gpu_s_per_byte = problem.jobs, problem.shapes.form_devices[form], problem.tree.gpu_s_per_byte
+    pattern, reserved_s = jobs.profile_pattern[profile], jobs.profile_reserved_s[profile]
+    sends = np.where(pattern == PARAMETER_SERVER, 2, (1 + (pattern == RING)) * (devices - 1) / devices)
+    inside_s = sends * jobs.profile_bytes[profile] * gpu_s_per_byte
+    with_reservation_s = np.minimum(inside_s, reserved_s) if gpu_s_per_byte else reserved_s
+    delay_s: Floats = jobs.profile_exposed[profile] * np.where(reserved_s < 0, inside_s, with_reservation_s)
+    return delay_s
