@@ -46,7 +46,7 @@ class Pcs:
             **{name: np.zeros(len(queues)) for name in ("queue_demand", "queue_share")},
             "count": 0,
             "job_least": self._curves.least,
-            "job_cap": self._caps(knobs.efficiency),
+            "job_cap": self._curves.caps(knobs.efficiency),
             "queue_weight": np.exp(-np.minimum(queues * knobs.decay, _MOST_DECAY)),
             "job_begun": np.zeros(count, np.bool_),
             "job_estimate_s": self.estimates_s,
@@ -76,15 +76,6 @@ class Pcs:
         line.job_ready_s[jobs] = np.maximum(clock.job_ready_s[jobs], clock.now)
         self.estimates_s[new] = NEVER
         run_forward(clock, line, len(new))
-
-    def _caps(self, efficiency: float) -> Ints:
-        """By job: its fastest size that is efficient enough."""
-        curves, size_job, rate = self._curves, self._floor.menu.size_job, self._floor.clock.size_rate
-        rate = rate * (curves.size_yield >= efficiency * curves.job_yield[size_job] * (1 - 1e-9))
-        fastest_last = np.lexsort((-np.arange(len(rate)), rate, size_job))
-        caps, served = curves.least.copy(), self._floor.clock.by_arrival
-        caps[served] = fastest_last[self._floor.menu.job_sizes[served + 1] - 1]
-        return caps
 
 
 def queue_borders(sizes: Floats, variation: float) -> Floats:

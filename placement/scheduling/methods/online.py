@@ -14,6 +14,7 @@ from placement.solvers.budget import Budget
 
 ONLINE = *PLACING, *SIZING, "arrival_s", "running", "permanent", "used"
 """The fields that these policies take."""
+_NO_YIELD = 1e-100
 
 
 class Curves:
@@ -21,14 +22,24 @@ class Curves:
 
     def __init__(self, floor: Floor) -> None:
         clock, size_job = floor.clock, floor.menu.size_job
-        count = len(clock.job_work)
-        self.size_yield: Floats = clock.size_rate / np.maximum(clock.size_gpus, LEAST_GPUS)
-        """Work for a second of one GPU."""
-        self.job_yield = np.full(count, np.finfo(float).tiny ** 0.5)
-        np.maximum.at(self.job_yield, size_job, self.size_yield)
-        self.least = np.full(count, len(size_job))
+        self._floor = floor
+        self._size_yield = clock.size_rate / np.maximum(clock.size_gpus, LEAST_GPUS)
+        self.job_yield = np.full(len(clock.job_work), _NO_YIELD)
+        """The most work that it does for a second of one GPU."""
+        np.maximum.at(self.job_yield, size_job, self._size_yield)
+        self.least = np.full(len(clock.job_work), len(size_job))
+        """By job that can run: its least size that has a place."""
         usable = np.flatnonzero(clock.size_rate > 0)
         np.minimum.at(self.least, size_job[usable], usable)
+
+    def caps(self, efficiency: float) -> Ints:
+        """By job that can run: its fastest size whose yield is at least this share of its best."""
+        clock, size_job = self._floor.clock, self._floor.menu.size_job
+        rate = clock.size_rate * (self._size_yield >= efficiency * self.job_yield[size_job] * (1 - 1e-9))
+        fastest_last = np.lexsort((-np.arange(len(rate)), rate, size_job))
+        caps = self.least.copy()
+        caps[clock.by_arrival] = fastest_last[clock.job_sizes[clock.by_arrival + 1] - 1]
+        return caps
 
 
 def believed_left(floor: Floor, jobs: Ints) -> Floats:

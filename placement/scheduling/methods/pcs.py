@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from placement.problem.arrays import Floats, floats
 from placement.scheduling.floor import Floor
 from placement.scheduling.methods.fair_queues import FIFO, Knobs, Pcs
 from placement.scheduling.methods.online import ONLINE, run_online
@@ -14,7 +15,7 @@ from placement.scheduling.plan import Plan
 from placement.scheduling.timetable import Timetable
 from placement.solvers.budget import Budget
 
-__all__ = ["Knobs", "Pcs", "Trial", "pcs", "search_front"]
+__all__ = ["FIFO", "Knobs", "Pcs", "Trial", "estimate_errors", "pcs", "search_front"]
 
 _DEFAULT_ERROR = 0.1
 _ROUNDING = 1e-9
@@ -28,7 +29,7 @@ class Trial:
     knobs: Knobs
     table: Timetable
     error: float
-    """The mean of |true − estimated| / estimated completion time."""
+    """The mean of its `estimate_errors`."""
 
     def covers(self, other: "Trial") -> bool:
         return self.error <= other.error and self.table.loss[:2] <= other.table.loss[:2]
@@ -69,13 +70,17 @@ def search_front(floor: Floor, budget: Budget, limit: float, needed: bool = True
     return front
 
 
+def estimate_errors(arrival_s: Floats, finish_s: Floats, estimates_s: Floats) -> Floats:
+    """Each as a share of the estimated completion time."""
+    return floats(abs(finish_s - estimates_s) / np.maximum(estimates_s - arrival_s, _ROUNDING))
+
+
 def _try(floor: Floor, knobs: Knobs, budget: Budget, to_the_end: bool) -> Trial | None:
     policy = Pcs(floor, knobs)
     if (table := run_online(floor, policy.decide, budget, to_the_end)) is None:
         return None
     ends = np.isfinite(table.finish_s)
-    estimate_s, arrival_s = policy.estimates_s[ends], floor.stakes.arrival_s[ends]
-    errors = abs(table.finish_s[ends] - estimate_s) / np.maximum(estimate_s - arrival_s, _ROUNDING)
+    errors = estimate_errors(floor.stakes.arrival_s[ends], table.finish_s[ends], policy.estimates_s[ends])
     error = round(float(errors.mean()), 9) if len(errors) else 0.0
     return Trial(knobs, replace(table, estimates_s=policy.estimates_s), error)
 
