@@ -11,13 +11,12 @@ from fastapi import FastAPI, Response
 from fastapi.responses import RedirectResponse
 
 from placement import __version__
-from placement.api.examples import CHECK_EXAMPLES, EXPLAIN_EXAMPLES, SOLVE_EXAMPLES
+from placement.api.examples import CHECK_EXAMPLES, EXPLAIN_EXAMPLES, SCHEDULE_EXAMPLES, SOLVE_EXAMPLES
 from placement.api.limits import DEFAULT_MAX_BODY_MIB, require_body_within
 from placement.api.openapi import JSON_MEDIA_TYPE, Schemas
 from placement.api.problems import handle_errors, status_problem
 from placement.api.workers import Workers
 from placement.models.answer import Answer, Verdict
-from placement.models.errors import UnsupportedError
 from placement.models.explanation import ExplainRequest, Explanation
 from placement.models.request import CheckRequest, Request
 
@@ -83,9 +82,15 @@ def create_app(*, concurrency: int | None = None, max_body_mib: int = DEFAULT_MA
         arrived = time.monotonic()
         return _json(await workers.explain(await _read_body(http, max_body_mib), arrived))
 
-    @app.post("/v1/schedule", include_in_schema=False)
-    async def schedule() -> Response:
-        raise UnsupportedError("", "This release does not plan starts over time", "Use /v1/solve to place jobs now")
+    @app.post(
+        "/v1/schedule",
+        openapi_extra=schemas.body(Request, SCHEDULE_EXAMPLES),
+        responses=schemas.responses(Answer, *_BODY_PROBLEMS),
+    )
+    async def schedule(http: fastapi.Request) -> Response:
+        """Plan when and where every job runs. Each needs `steps` or `duration_s`."""
+        arrived = time.monotonic()
+        return _json(await workers.schedule(await _read_body(http, max_body_mib), arrived))
 
     @app.get("/healthz", responses=schemas.responses(Health))
     async def health() -> Response:

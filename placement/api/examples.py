@@ -58,6 +58,18 @@ SOLVE_EXAMPLES: dict[str, dict[str, Any]] = {
     "busy": {"summary": "Half a GPU, and a job that has to wait", "value": _BUSY},
 }
 
+_OVER_TIME = {
+    "cluster": _SMALLEST["cluster"],
+    "jobs": [
+        {"name": "long", "roles": [{"count": 4, "resources": {"gpu": 8}}], "duration_s": 3600},
+        {"name": "short", "roles": [{"count": 2, "resources": {"gpu": 8}}], "duration_s": 600},
+    ],
+}
+
+SCHEDULE_EXAMPLES: dict[str, dict[str, Any]] = {
+    "turns": {"summary": "Two jobs that cannot run at once", "value": _OVER_TIME},
+}
+
 CHECK_EXAMPLES: dict[str, dict[str, Any]] = {
     "valid": {"summary": "A valid answer", "value": _check("gpu1", "gpu2")},
     "overfull": {"summary": "Two tasks on the same GPUs", "value": _check("gpu1", "gpu1")},

@@ -17,6 +17,7 @@ from placement.models.explanation import ExplainRequest
 from placement.models.request import CheckRequest, Request
 from placement.models.resolved import Resolved
 from placement.models.resolving import resolve
+from placement.models.timed import resolve_timed
 from placement.models.wording import placed_under
 
 _log = logging.getLogger("placement")
@@ -44,6 +45,10 @@ class Workers:
         """The answer to a request that arrived at this `time.monotonic()`."""
         return await asyncio.get_running_loop().run_in_executor(self._solving, self._solve, body, arrived)
 
+    async def schedule(self, body: bytes, arrived: float) -> bytes:
+        """As `solve`, for a schedule."""
+        return await asyncio.get_running_loop().run_in_executor(self._solving, self._schedule, body, arrived)
+
     async def check(self, body: bytes) -> bytes:
         """The verdict on a request and an answer."""
         return await asyncio.get_running_loop().run_in_executor(self._checking, _check, body)
@@ -68,6 +73,13 @@ class Workers:
 
         return msgspec.json.encode(engine.solve(resolved, started=started))
 
+    def _schedule(self, body: bytes, arrived: float) -> bytes:
+        timed = resolve_timed(read(body, Request))
+        started = max(arrived, self.warmed_at.result())
+        from placement import scheduling
+
+        return msgspec.json.encode(scheduling.schedule(timed, started=started))
+
     def _warm_up(self) -> None:
         try:
             _load_solvers()
@@ -79,10 +91,10 @@ class Workers:
 
 
 def _load_solvers() -> None:
-    from placement import engine
+    from placement import engine, scheduling
     from placement.solvers.portfolio import SOLVERS
 
-    engine.warm_up()
+    scheduling.warm_up()
     # Solvers import their libraries on first use, which no caller should have to wait for.
     for solver in SOLVERS:
         engine.solve({**SOLVE_EXAMPLES["network"]["value"], "options": {"solver": solver}})
@@ -93,7 +105,10 @@ def _load_solvers() -> None:
 
 def _check(body: bytes) -> bytes:
     pair = read(body, CheckRequest)
-    return msgspec.json.encode(checker.check(_resolve_nested(pair.request), pair.answer))
+    try:
+        return msgspec.json.encode(checker.check_either(pair.request, pair.answer))
+    except InputError as error:
+        raise placed_under("request", error) from None
 
 
 def _resolve_nested(request: Request) -> Resolved:

@@ -11,6 +11,7 @@ from placement.cli.streams import reported_errors, write_text
 
 COMMANDS = {
     "solve": "placement.cli.solve:solve",
+    "schedule": "placement.cli.schedule:schedule",
     "check": "placement.cli.check:check",
     "explain": "placement.cli.explain:explain",
     "serve": "placement.cli.serve:serve",

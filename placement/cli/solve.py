@@ -18,7 +18,7 @@ from placement.models.resolving import resolve
 from placement.models.wording import placed_under
 
 
-def _override(meaning: str, metavar: str | None = None) -> Any:
+def override(meaning: str, metavar: str | None = None) -> Any:
     return typer.Option(help=meaning, metavar=metavar, rich_help_panel="In place of the request's own options")
 
 
@@ -27,14 +27,14 @@ def solve(
     json: JsonFlag = False,
     all: AllFlag = False,
     server: ServerUrl = None,
-    solver: Annotated[SolverName | None, _override("auto, best_fit, search, rounding or ilp.", "NAME")] = None,
-    objective: Annotated[Objective | None, _override("goodput, cost or fairness.", "NAME")] = None,
-    time_limit: Annotated[float | None, _override("0 asks for the first valid answer.", "SECONDS")] = None,
-    seed: Annotated[int | None, _override("Seeds the random choices.")] = None,
-    threads: Annotated[int | None, _override("How many cores the solve may use.")] = None,
-    max_iterations: Annotated[int | None, _override("Stop after this many, for a repeatable answer.")] = None,
-    backend: Annotated[Backend | None, _override("For ilp: cp_sat, cbc, gurobi or cplex.", "NAME")] = None,
-    warm_start: Annotated[str | None, _override("An earlier answer to start from.", "ANSWER")] = None,
+    solver: Annotated[SolverName | None, override("auto, best_fit, search, rounding or ilp.", "NAME")] = None,
+    objective: Annotated[Objective | None, override("goodput, cost or fairness.", "NAME")] = None,
+    time_limit: Annotated[float | None, override("0 asks for the first valid answer.", "SECONDS")] = None,
+    seed: Annotated[int | None, override("Seeds the random choices.")] = None,
+    threads: Annotated[int | None, override("How many cores the solve may use.")] = None,
+    max_iterations: Annotated[int | None, override("Stop after this many, for a repeatable answer.")] = None,
+    backend: Annotated[Backend | None, override("For ilp: cp_sat, cbc, gurobi or cplex.", "NAME")] = None,
+    warm_start: Annotated[str | None, override("An earlier answer to start from.", "ANSWER")] = None,
 ) -> None:
     """Place a request's waiting jobs."""
     request = read_document(file, Request)

@@ -6,13 +6,15 @@ from typing import TypeVar
 
 from placement.cli.hostlist import compress
 from placement.cli.tables import paragraph, table
-from placement.models.answer import Allocation, Answer, Reservation, Score, Verdict
-from placement.models.resolved import NODE, Resolved
+from placement.models.answer import Allocation, Answer, Phase, Reservation, Score, Task, Verdict
+from placement.models.request import Request
+from placement.models.resolved import Resolved
 
 Item = TypeVar("Item")
 
 BRIEF_ROWS = 20
 _BRIEF_LETTERS = 100
+_BRIEF_PHASES = 4
 _NAMED_JOBS = 3
 _STOPS = {
     "proof": "ended with a proof",
@@ -37,8 +39,7 @@ def describe_answer(resolved: Resolved, answer: Answer, *, full: bool) -> str:
     outcome = (
         f"Placed {placed:,} of {_count(waiting, 'waiting job')} on {_count(placed_gpus, 'GPU')}. "
         + "".join(f"{verb} {_count(count, 'running job')}. " for verb, count in changes.items() if count)
-        + f"The answer is {answer.status}, with a gap of {answer.gap:.2%} to the proved bound. "
-        f"The solver {_STOPS[answer.stopped_by]} after {answer.elapsed_s:.3f} s."
+        + _standing(answer)
     )
     return _join(
         _allocations(answer, gpus, full),
@@ -49,6 +50,42 @@ def describe_answer(resolved: Resolved, answer: Answer, *, full: bool) -> str:
         _warnings(answer.warnings, full),
         _scores({"Score": answer.score, "Bound": answer.bound}, full, "rank" if resolved.queues.shares else "priority"),
         paragraph(outcome, indent=""),
+    )
+
+
+def describe_schedule(request: Request, answer: Answer, *, full: bool) -> str:
+    """Who runs when and where, in order of start, and how good that is."""
+    shown, more = _cut(sorted(answer.allocations, key=lambda each: (each.start_s, each.finish_s)), full)
+    rows = [row for allocation in shown for row in _phase_rows(allocation, full)]
+    outcome = (
+        f"Scheduled {len(answer.allocations):,} of {_count(len(answer.allocations) + len(answer.unplaced), 'job')}, "
+        f"at modelled speeds. {_standing(answer)}"
+    )
+    return _join(
+        table(["Job", "Start", "Finish", "Tasks", "Nodes"], rows, "<>>><") + more,
+        _unplaced(answer, full),
+        _warnings(answer.warnings, full),
+        _scores({"Score": answer.score, "Bound": answer.bound}, full, "rank" if request.queues else "priority"),
+        paragraph(outcome, indent=""),
+    )
+
+
+def _phase_rows(allocation: Allocation, full: bool) -> list[list[str]]:
+    phases = allocation.phases or [Phase(allocation.start_s or 0, allocation.finish_s or 0, allocation.tasks)]
+    rows = [
+        ["", f"{each.start_s:,.1f} s", f"{each.finish_s:,.1f} s", f"{len(each.tasks):,}", _nodes(each.tasks, full)]
+        for each in phases
+    ]
+    rows[0][0] = allocation.job
+    if not full and len(rows) > _BRIEF_PHASES:
+        rows[_BRIEF_PHASES - 2 : -1] = [["", "", "", "", f"... {len(rows) - _BRIEF_PHASES + 1:,} more phases"]]
+    return rows
+
+
+def _standing(answer: Answer) -> str:
+    return (
+        f"The answer is {answer.status}, with a gap of {answer.gap:.2%} to the proved bound. "
+        f"The solver {_STOPS[answer.stopped_by]} after {answer.elapsed_s:.3f} s."
     )
 
 
@@ -82,11 +119,15 @@ def _allocations(answer: Answer, gpus: dict[str, float], full: bool) -> list[str
     return table(["Job", "Tasks", "GPUs", "Modelled step", "Nodes"], rows, "<>>><") + more
 
 
+def _nodes(tasks: list[Task], full: bool) -> str:
+    nodes = compress(task.node for task in tasks)
+    if full or len(nodes) <= _BRIEF_LETTERS:
+        return nodes
+    return f"{nodes[:_BRIEF_LETTERS]}... ({_count(len({task.node for task in tasks}), 'node')})"
+
+
 def _whereabouts(allocation: Allocation, full: bool) -> list[str]:
-    nodes = compress(task.node for task in allocation.tasks)
-    if not full and len(nodes) > _BRIEF_LETTERS:
-        nodes = f"{nodes[:_BRIEF_LETTERS]}... ({_count(allocation.spans[NODE].domains, 'node')})"
-    lines = [nodes]
+    lines = [_nodes(allocation.tasks, full)]
     lines += [
         f"spans {span.domains} at {level} level, fewest {span.fewest}"
         for level, span in allocation.spans.items()
@@ -146,6 +187,9 @@ def _scores(columns: dict[str, Score], full: bool, keyed_by: str = "priority") -
     terms["goodput"] = [score.goodput for score in scores]
     terms["fairness"] = [score.fairness for score in scores]
     terms["cost an hour"] = [score.cost for score in scores]
+    terms["utility"] = [score.utility for score in scores]
+    terms["mean completion, s"] = [score.mean_completion_s for score in scores]
+    terms["makespan, s"] = [score.makespan_s for score in scores]
     rows = [[name, *map(_number, values)] for name, values in terms.items() if values[0] is not None]
     return table(["", *columns], rows, "<" + ">" * len(columns)) + more
 

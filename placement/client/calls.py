@@ -64,10 +64,10 @@ class Call(Generic[Reply]):
         raise _reported_error(response, details)
 
 
-def solve_call(source: Source) -> Call[Answer]:
-    """The call that places a request's jobs."""
+def answer_call(route: str, source: Source) -> Call[Answer]:
+    """The call that places or schedules a request's jobs."""
     body = source if isinstance(source, bytes) else _encode_unread(source) or _encode(read(source, Request))
-    return Call("/v1/solve", body, Answer, _time_limit_s(body))
+    return Call(route, body, Answer, _time_limit_s(body))
 
 
 def check_call(request: Source, answer: Source) -> Call[Verdict]:

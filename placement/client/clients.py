@@ -5,7 +5,7 @@ from typing import Self
 
 import httpx
 
-from placement.client.calls import Call, Reply, check_call, explain_call, service_url, solve_call, transport_errors
+from placement.client.calls import Call, Reply, answer_call, check_call, explain_call, service_url, transport_errors
 from placement.models.answer import Answer, Verdict
 from placement.models.decoding import Source
 from placement.models.explanation import Explanation
@@ -24,7 +24,11 @@ class Client:
 
     def solve(self, request: Source) -> Answer:
         """Place the request's waiting jobs."""
-        return self._send(solve_call(request))
+        return self._send(answer_call("/v1/solve", request))
+
+    def schedule(self, request: Source) -> Answer:
+        """Plan when and where every job runs."""
+        return self._send(answer_call("/v1/schedule", request))
 
     def check(self, request: Source, answer: Source) -> Verdict:
         """Check and score anyone's answer."""
@@ -58,7 +62,11 @@ class AsyncClient:
 
     async def solve(self, request: Source) -> Answer:
         """Place the request's waiting jobs."""
-        return await self._send(solve_call(request))
+        return await self._send(answer_call("/v1/solve", request))
+
+    async def schedule(self, request: Source) -> Answer:
+        """Plan when and where every job runs."""
+        return await self._send(answer_call("/v1/schedule", request))
 
     async def check(self, request: Source, answer: Source) -> Verdict:
         """Check and score anyone's answer."""

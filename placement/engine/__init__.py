@@ -13,7 +13,7 @@ from placement.engine.reasons import survey_hopeless
 from placement.engine.sizing import with_sizes
 from placement.engine.starting import first_run
 from placement.engine.warming import warm_up
-from placement.models.answer import Answer
+from placement.models.answer import Answer, Verdict
 from placement.models.checker import check
 from placement.models.decoding import read
 from placement.models.errors import InternalError
@@ -26,7 +26,7 @@ from placement.solvers.portfolio import SOLVERS
 from placement.solvers.reserving import solve_in_turn
 from placement.solvers.run import Run
 
-__all__ = ["solve", "warm_up"]
+__all__ = ["release", "solve", "warm_up"]
 
 
 def solve(request: Request | Resolved | Mapping[str, Any] | bytes, *, started: float | None = None) -> Answer:
@@ -60,9 +60,12 @@ def solve(request: Request | Resolved | Mapping[str, Any] | bytes, *, started: f
 
 
 def _checked(resolved: Resolved, answer: Answer, started: float) -> Answer:
-    verdict = check(resolved, answer)
+    return release(answer, check(resolved, answer), resolved.request.options.solver, started)
+
+
+def release(answer: Answer, verdict: Verdict, solver: str, started: float) -> Answer:
+    """The answer with its time, if the checker has passed it."""
     if not verdict.valid:
-        solver = resolved.request.options.solver
         raise InternalError(f"The {solver} solver's answer was withheld: {verdict.violations[0].message}")
     return replace(answer, elapsed_s=round(time.monotonic() - started, 6))
 

@@ -11,6 +11,8 @@ Status = Literal["optimal", "feasible"]
 StoppedBy = Literal["proof", "stall", "time", "iterations"]
 
 OPTIMAL_GAP = 0.0001
+FIGURE_OF = {"completion_time": "mean_completion_s", "makespan": "makespan_s", "utility": "utility"}
+"""By a schedule's objective: its field of `Score`."""
 
 
 class Task(Struct, frozen=True, gc=False):

@@ -11,6 +11,10 @@ _ONLY_NOW = "starvation_s", "max_idle_gpus", "max_evicted_ratio", "move_price", 
 _SCHEDULERS = "auto", "best_fit", "search", *get_args(MethodName)
 
 
+def asks_for_schedule(options: Options) -> bool:
+    return options.objective in get_args(ScheduleObjective) or options.solver in get_args(MethodName)
+
+
 def refuse_what_needs_time(request: Request) -> None:
     """For `solve`. Steps, restarts and utilities have no bearing on the present, and may stay."""
 

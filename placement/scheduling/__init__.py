@@ -12,6 +12,7 @@ from placement import engine
 from placement.engine.answering import answer_without_nodes
 from placement.engine.collector import collector_paused
 from placement.models.answer import Answer, Score
+from placement.models.checker import check_schedule
 from placement.models.decoding import read
 from placement.models.request import Cluster, Job, Node, Options, Request, Role
 from placement.models.timed import Timed, resolve_timed
@@ -79,4 +80,4 @@ def _answer_without_nodes(timed: Timed) -> Answer:
 
 
 def _checked(timed: Timed, answer: Answer, started: float) -> Answer:
-    return replace(answer, elapsed_s=round(time.monotonic() - started, 6))
+    return engine.release(answer, check_schedule(timed, answer), timed.request.options.solver, started)

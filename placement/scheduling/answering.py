@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from placement import engine
 from placement.engine.scoring import gap_between, tidy
-from placement.models.answer import OPTIMAL_GAP, Allocation, Answer, Phase, Score, Span, Task, Unplaced
+from placement.models.answer import FIGURE_OF, OPTIMAL_GAP, Allocation, Answer, Phase, Score, Span, Task, Unplaced
 from placement.models.request import Options
 from placement.models.variants import as_jobs
 from placement.problem.arrays import Bools, Ints, starts, stretches
@@ -15,8 +15,6 @@ from placement.scheduling.numbering import number_devices
 from placement.scheduling.plan import Plan
 from placement.scheduling.timetable import Stakes, Timetable
 from placement.solvers.budget import Budget
-
-_FIGURE = {"completion_time": "mean_completion_s", "makespan": "makespan_s", "utility": "utility"}
 
 
 def build_answer(plan: Plan, budget: Budget) -> Answer:
@@ -132,8 +130,8 @@ def _scores(plan: Plan, table: Timetable) -> tuple[Score, Score, float]:
     if objective == "utility" or whole:
         loss = table.loss[1]
         least = loss if math.isclose(loss, plan.least_loss, rel_tol=1e-9) else plan.least_loss
-        bound = replace(bound, **{_FIGURE[objective]: tidy(abs(least))})
-    pairs = [(getattr(score, _FIGURE[objective]), getattr(bound, _FIGURE[objective]))]
+        bound = replace(bound, **{FIGURE_OF[objective]: tidy(abs(least))})
+    pairs = [(getattr(score, FIGURE_OF[objective]), getattr(bound, FIGURE_OF[objective]))]
     if objective != "utility":
         pairs += zip(score.admitted.values(), bound.admitted.values(), strict=True)
     return score, bound, max(gap_between(*pair) for pair in pairs)

@@ -29,8 +29,14 @@ class Policy:
         clock = floor.clock
         clock.job_price[:], clock.job_insists[:], clock.job_top[:] = self.price, self.insists, self.top
         clock.haste = self.haste
-        floor.rewind(self.seed)
-        return floor.play()
+        while True:
+            floor.rewind(self.seed)
+            table = floor.play()
+            # A paused job may never find a place again, as when its nodes are cordoned. It is then left to run.
+            stranded = clock.job_begun & clock.job_pausable & (table.done < 1)
+            if floor.timed.objective == "utility" or not stranded.any():
+                return table
+            clock.job_pausable[stranded] = False
 
 
 def first_policies(plan: Plan) -> Iterator[Policy]:

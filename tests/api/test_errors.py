@@ -81,6 +81,6 @@ def test_a_wrong_method(service_url):
     assert reply.headers["allow"] == "POST"
 
 
-def test_schedules_are_refused_as_unsupported(service_url):
+def test_a_job_that_never_ends_cannot_be_scheduled(service_url):
     problem = problem_in(httpx.post(f"{service_url}/v1/schedule", json=REQUEST), 422)
-    assert problem["type"] == "urn:placement:unsupported"
+    assert problem["path"] == "jobs[0].duration_s"

@@ -6,6 +6,7 @@ from itertools import chain, islice
 from msgspec.structs import replace
 
 from placement.models.answer import Answer, Proposal, Verdict, Violation
+from placement.models.belonging import asks_for_schedule
 from placement.models.checker.claims import false_claims
 from placement.models.checker.eligibility import Eligibility, ineligible_tasks
 from placement.models.checker.evictions import wrongful_evictions
@@ -19,6 +20,7 @@ from placement.models.checker.quotas import exceeded_limits
 from placement.models.checker.reservation import broken_reservation, closed_nodes
 from placement.models.checker.room import Room
 from placement.models.checker.roster import Roster
+from placement.models.checker.schedules import check_schedule
 from placement.models.checker.scoring import score_of
 from placement.models.checker.sizes import JUDGED_LEAN, Sizes
 from placement.models.checker.topology import misplaced_ranks
@@ -30,9 +32,10 @@ from placement.models.limits import MAX_VIOLATIONS
 from placement.models.request import Request
 from placement.models.resolved import Resolved
 from placement.models.resolving import resolve
+from placement.models.timed import resolve_timed
 from placement.models.vacated import counted_in_nodes, show_placeholders, wrongly_vacated
 
-__all__ = ["check", "check_request"]
+__all__ = ["check", "check_either", "check_request", "check_schedule"]
 
 
 def check(resolved: Resolved, answer: Answer | Proposal) -> Verdict:
@@ -109,5 +112,13 @@ def _wrong_changes(
 
 
 def check_request(request: Source, answer: Source) -> Verdict:
-    """As `check`, for typed objects, mappings or JSON. Raises `InputError` if either cannot be read."""
-    return check(resolve(read(request, Request)), read(answer, Proposal))
+    """As `check` or `check_schedule`, for typed objects, mappings or JSON. Raises `InputError`."""
+    return check_either(read(request, Request), read(answer, Proposal))
+
+
+def check_either(request: Request, answer: Proposal) -> Verdict:
+    """An answer is a schedule if it states a time, or if the request's options ask for one."""
+    states_times = any(allocation.start_s is not None for allocation in answer.allocations)
+    if states_times or (answer.score and answer.score.makespan_s is not None) or asks_for_schedule(request.options):
+        return check_schedule(resolve_timed(request), answer)
+    return check(resolve(request), answer)

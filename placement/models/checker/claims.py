@@ -1,35 +1,57 @@
 """Compares what an answer states about itself with what the checker worked out."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
-from placement.models.answer import OPTIMAL_GAP, Allocation, Answer, Proposal, ProposedAllocation, Score, Violation
+from placement.models.answer import (
+    FIGURE_OF,
+    OPTIMAL_GAP,
+    Allocation,
+    Answer,
+    Proposal,
+    ProposedAllocation,
+    Score,
+    Violation,
+)
 from placement.models.checker.layout import Layout
 from placement.models.wording import show
 
 _TOLERANCE = 1e-6
+_TIMES = "makespan_s", "mean_completion_s"
+_LESS_IS_BETTER = "cost", *_TIMES
+
+_AnyAllocation = Allocation | ProposedAllocation
 
 
 def false_claims(
     layout: Layout, answer: Answer | Proposal, score: Score, step_s: dict[int, float]
 ) -> Iterator[Violation]:
     """Stated figures that are wrong, in an answer all of whose allocations are in `layout`."""
-    yield from _allocation_claims(layout, answer, step_s)
+    allocations: Sequence[_AnyAllocation] = answer.allocations
+    yield from allocation_claims(layout, enumerate(allocations), step_s)
+    yield from false_figures(answer, score, layout.resolved.objective)
+
+
+def false_figures(answer: Answer | Proposal, score: Score, objective: str) -> Iterator[Violation]:
+    """A wrong score, gap or status, or a bound that the answer beats."""
     if answer.score is not None:
-        figures = _paired(answer.score, score, ("waited", "goodput", "cost", "fairness"))
+        figures = _paired(answer.score, score, ("waited", "goodput", "fairness", "utility", *_LESS_IS_BETTER))
         for name, stated, found in chain(figures, _paired_losses(answer.score, score)):
             if not _agree(stated, found):
                 yield Violation("score", None, f"{name} is {found:.9g}, not {stated:.9g}")
     gap = answer.gap
     if answer.bound is not None:
-        bounds = list(_paired(answer.bound, score, (layout.resolved.objective,)))
-        for name, bound, found in bounds:
-            if not (_agree(bound, found) or (bound < found if name == "cost" else bound > found)):
+        figure = FIGURE_OF.get(objective, objective)
+        bounds = list(_paired(answer.bound, score, (figure,)))
+        for name, bound, found in dict.fromkeys([*bounds, *_paired(answer.bound, score, _TIMES)]):
+            if not (_agree(bound, found) or (bound < found if name in _LESS_IS_BETTER else bound > found)):
                 yield Violation("bound", None, f"{name} is {found:.9g}, which beats its bound of {bound:.9g}")
         for name, bound, found in _paired_losses(answer.bound, score):
             if bound > found and not _agree(bound, found):
                 yield Violation("bound", None, f"{name} is {found:.9g}, which beats its bound of {bound:.9g}")
+        # Utility comes before admission.
+        bounds = [each for each in bounds if each[0] == figure or objective != "utility"]
         found_gap = max((_gap(bound, found) for _, bound, found in bounds), default=0.0)
         if gap is None:
             gap = found_gap
@@ -65,10 +87,12 @@ def _paired_losses(stated: Score, found: Score) -> Iterator[tuple[str, float, fl
     yield "moved", stated.moved or 0, found.moved or 0
 
 
-def _allocation_claims(layout: Layout, answer: Answer | Proposal, step_s: dict[int, float]) -> Iterator[Violation]:
+def allocation_claims(
+    layout: Layout, allocations: Iterable[tuple[int, _AnyAllocation]], step_s: dict[int, float]
+) -> Iterator[Violation]:
+    """Each allocation comes with its job in `layout`."""
     spans = dict(zip(layout.resolved.fleet.levels, layout.spans.tolist(), strict=True))
-    allocations: Sequence[Allocation | ProposedAllocation] = answer.allocations
-    for job, allocation in enumerate(allocations):
+    for job, allocation in allocations:
         if allocation.step_s is not None:
             found = step_s.get(layout.jobs[job])
             if found is None:

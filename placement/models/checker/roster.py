@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from itertools import chain
 
 from placement.models.answer import Answer, Proposal, ProposedTask, Reason, Task, Violation
-from placement.models.resolved import Gang, Resolved
+from placement.models.resolved import Fleet, Gang, Resolved
 from placement.models.wording import show
 
 AnyTask = Task | ProposedTask
@@ -82,7 +82,7 @@ class Roster:
         listed, self.started = self.started, []
         for index, tasks in zip(listed, task_lists, strict=True):
             gang = resolved.gangs[resolved.gang_of[index]]
-            if fault := self._fault(gang, tasks):
+            if fault := gang_fault(gang, tasks, resolved.fleet):
                 self.violations.append(Violation(fault[0], resolved.request.jobs[index].name, fault[1]))
                 continue
             order = {role.name: position for position, role in enumerate(gang.roles)}
@@ -90,21 +90,22 @@ class Roster:
             self.tasks += sorted(tasks, key=lambda task: (order[task.role], task.rank))
         self.nodes = [resolved.fleet.index[task.node] for task in self.tasks]
 
-    def _fault(self, gang: Gang, tasks: Sequence[AnyTask]) -> tuple[str, str] | None:
-        """The rule and the message, if these are not exactly the gang's tasks on listed nodes."""
-        counts = {role.name: role.count for role in gang.roles}
-        seen = set()
-        for task in tasks:
-            if not 0 <= task.rank < counts.get(task.role, 0):
-                return "gang", f"the job has no rank {task.rank} of role {show(task.role)}"
-            if (task.role, task.rank) in seen:
-                return "gang", f"rank {task.rank} of role {show(task.role)} is listed twice"
-            if task.node not in self._resolved.fleet.index:
-                return "node", f"node {show(task.node)} is not in the cluster"
-            seen.add((task.role, task.rank))
-        if len(seen) < sum(counts.values()):
-            return "gang", f"only {len(seen)} of its {sum(counts.values())} tasks are placed"
-        return None
+
+def gang_fault(gang: Gang, tasks: Sequence[AnyTask], fleet: Fleet) -> tuple[str, str] | None:
+    """The rule and the message, if these are not exactly the gang's tasks on listed nodes."""
+    counts = {role.name: role.count for role in gang.roles}
+    seen = set()
+    for task in tasks:
+        if not 0 <= task.rank < counts.get(task.role, 0):
+            return "gang", f"the job has no rank {task.rank} of role {show(task.role)}"
+        if (task.role, task.rank) in seen:
+            return "gang", f"rank {task.rank} of role {show(task.role)} is listed twice"
+        if task.node not in fleet.index:
+            return "node", f"node {show(task.node)} is not in the cluster"
+        seen.add((task.role, task.rank))
+    if len(seen) < sum(counts.values()):
+        return "gang", f"only {len(seen)} of its {sum(counts.values())} tasks are placed"
+    return None
 
 
 def _role_names(gang: Gang) -> list[str]:
