@@ -11,7 +11,7 @@ from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import codegen, compiler, event, types
+from numba.core import caching, codegen, compiler, event, types
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _log = logging.getLogger("placement")
@@ -32,19 +32,26 @@ _HOME = Path(os.environ.get("PLACEMENT_CACHE_DIR") or os.path.expanduser("~/.cac
 CACHE_FOLDER = _HOME / _digest(_HERE, _HERE.parents[1] / "problem")
 
 
+class _Locator(caching.InTreeCacheLocator):  # type: ignore[misc]
+    """Goes by what the sources say and not by where they lie, so every copy of one version shares a cache."""
+
+    def get_cache_path(self) -> str:
+        # A kernel may call its neighbours, and those of the packages around its own.
+        packages = [folder for folder in Path(self._py_file).parents if folder.is_relative_to(_HERE.parents[1])]
+        return str(CACHE_FOLDER / _digest(*(package / "kernel" for package in packages)))
+
+
 def entry(function: _Function) -> _Function:
     """A kernel that Python calls. It releases the interpreter lock."""
     compiled = numba.njit(function, nogil=True, **_OPTIONS)
-    # Another package's kernels may call those here and their own neighbours.
-    folder = CACHE_FOLDER / _digest(Path(function.__code__.co_filename).parent)
     # The setting is global and read only here, so the host program's own kernels keep their folder.
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+    theirs, numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES, f"{__name__}._Locator"
     try:
         compiled.enable_caching()
     except RuntimeError:
         _log.debug("No folder is writable, so %s is compiled by every process.", function.__name__)
     finally:
-        numba.config.CACHE_DIR = theirs
+        numba.config.CACHE_LOCATOR_CLASSES = theirs
     return cast(_Function, compiled)
 
 
