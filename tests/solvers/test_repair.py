@@ -5,6 +5,7 @@ from typing import get_args
 
 import pytest
 
+import placement
 from placement.models.checker import check_request
 from placement.models.request import SolverName
 from tests.solvers.test_brute_force import answer_to, assert_bounds_hold, assert_optimal
@@ -71,3 +72,11 @@ def test_repairs_agree_with_brute_force(seed):
     best = best_score(data)
     for solver in get_args(SolverName):
         assert_bounds_hold(answer_to(data, solver=solver, max_iterations=150), best, data["options"]["objective"])
+
+
+@pytest.mark.parametrize(("spare", "repaired_on"), [([], []), ([node("b1", labels={"rack": "b"})], ["b1"])])
+def test_a_lost_rank_stays_out_of_a_rack_that_held_ranks_fill(spare, repaired_on):
+    running = [{"rank": rank, "node": name} for rank, name in enumerate(["a1", "a2", "gone"])]
+    damaged = job("damaged", role(3, max_per={"rack": 2}), running=running)
+    answer = placement.solve(request([node("a[1-3]", labels={"rack": "a"}), *spare], damaged, levels=["rack"]))
+    assert [each.tasks[2].node for each in answer.allocations] == repaired_on

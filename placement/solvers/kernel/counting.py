@@ -125,6 +125,8 @@ def _count_above(s: State, part: int, vertex: int) -> None:
         return
     level = s.domain_level[vertex]
     count.room = room = _allowed(s, part, vertex, level, room)
+    if room < need:
+        count.spot = NONE  # held ranks may have used up this domain's `max_per`, though not that of one below it
     settled = count.spot != NONE and count.spot_price <= count.price * need + _SAME_PRICE
     if room < need or level < s.part_within[part] or settled:
         return

@@ -7,7 +7,7 @@ from placement.solvers.kernel.basics import chance, random_below, sort_by, unifo
 from placement.solvers.kernel.budgets import affords, spend
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.counting import cached, choose_children, even_out, recount
-from placement.solvers.kernel.devices import best_device, release, settle_device, take
+from placement.solvers.kernel.devices import best_device, most_in, release, settle_device, take
 from placement.solvers.kernel.founding import begin_founding, end_founding
 from placement.solvers.kernel.hindering import enrol
 from placement.solvers.kernel.holding import arrange, pinned_roles, write_held
@@ -148,6 +148,17 @@ def descend(s: State, job: int, role: int, spot: int) -> None:
     s.work += s.part_count[part]
 
 
+@leaf
+def _above_crowds(s: State, part: int, near: int, top: int) -> int:
+    """Climbs out of every domain below `top` in which `max_per` leaves the part too little."""
+    domain = near
+    while s.part_crowd[part] != NONE and domain != top:
+        if most_in(s, part, domain, s.domain_level[domain]) < s.part_count[part]:
+            near = s.parent[domain]
+        domain = s.parent[domain]
+    return near
+
+
 @kernel
 def _place_roles(s: State, job: int, shape: int, domain: int) -> bool:
     """Places the roles inside a domain one after another, each as near to its held ranks, or the first, as it fits."""
@@ -165,6 +176,7 @@ def _place_roles(s: State, job: int, shape: int, domain: int) -> bool:
                     near = s.parent[near]
             elif placed > 0 and not (s.thrifty or s.scatter):
                 near = s.task_node[s.task_start[job] + s.role_offset[first + lead % roles]]
+            near = _above_crowds(s, part, near, domain)
             while recount(s, part, near) < s.part_count[part] and near != domain:
                 near = s.parent[near]
             if cached(s, part, near).spot == NONE:
