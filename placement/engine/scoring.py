@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from placement.models.answer import OPTIMAL_GAP, Answer, Score
 from placement.models.changes import eviction_cost
+from placement.problem.assignment import NONE
 from placement.solvers.run import Run
 from placement.solvers.scores import reaches
 
@@ -72,6 +73,8 @@ def _kept(run: Run, tier: int, shortfall: float) -> tuple[float, float, float]:
     gone = members[~run.best.placed[members]]
     listed, sizes = problem.resolved.request.jobs, problem.homes.job_size[gone].tolist()
     loss = sum(eviction_cost(listed[job], size) for job, size in zip(gone.tolist(), sizes, strict=True))
+    if jobs.job_second_tier[members[0]] != NONE:
+        return 0.0, 0.0, loss
     everything = float(jobs.job_counted[members].sum())
     value = everything - float(jobs.job_counted[gone].sum())
     by_size = np.array_equal(jobs.job_counted[members], jobs.job_admitted[members])

@@ -26,3 +26,7 @@ def eviction_cost(job: Job, size: float) -> float:
     if job.eviction_cost is not None:
         return job.eviction_cost
     return job.weight * size * (1 if job.since_checkpoint_s is None else job.since_checkpoint_s / _HOUR_S)
+
+
+def loses_nothing(job: Job) -> bool:
+    return eviction_cost(job, 1) == 0

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from placement.models.changes import may_evict, may_move
+from placement.models.changes import loses_nothing, may_evict, may_move
 from placement.models.resolved import GPU, WHOLE, Resolved
 from placement.problem.arrays import Bools, Floats, Ints, floats, ints, starts, stretches
 from placement.problem.assignment import NONE, Assignment
@@ -37,10 +37,16 @@ def find_changeable(resolved: Resolved, blocked: list[int]) -> Changeable:
     jobs, rank_of, found = resolved.request.jobs, resolved.rank_of, nothing_changeable(resolved)
     # A job that has a place may still evict, to leave that place to a blocked job that may not.
     preempting = [rank for job, rank in enumerate(rank_of) if jobs[job].may_preempt and job not in resolved.load.nodes]
-    highest = min(max(rank_of[index] for index in blocked), max(preempting)) if blocked and preempting else None
+    highest_blocked, highest_cause = (
+        max((rank_of[index] for index in blocked), default=None),
+        max(preempting, default=None),
+    )
     moves_pay = bool(blocked) or resolved.request.options.move_price is not None
     for index in resolved.load.nodes:
-        found.job_evictable[index] = highest is not None and rank_of[index] < highest and may_evict(resolved, index)
+        if highest_blocked is not None and highest_cause is not None and rank_of[index] < highest_cause:
+            # An eviction that loses nothing can pay by what it admits at the victim's own rank.
+            pays = rank_of[index] < highest_blocked + loses_nothing(jobs[index])
+            found.job_evictable[index] = pays and may_evict(resolved, index)
         found.job_movable[index] = moves_pay and may_move(resolved, index)
     return found
 

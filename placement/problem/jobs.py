@@ -9,6 +9,7 @@ from placement.models.profiles import at_size, depends_on_size
 from placement.models.resolved import Profile, Resolved
 from placement.models.turns import starving_in_turn
 from placement.problem.arrays import Bools, Floats, Ints, classes, floats, ints, starts
+from placement.problem.assignment import NONE
 from placement.problem.changes import Changeable
 from placement.problem.nodes import Nodes
 from placement.problem.shapes import Shapes
@@ -26,6 +27,8 @@ class Jobs:
 
     tiers: list[Tier]
     job_tier: Ints
+    job_second_tier: Ints
+    """Where its loss is not its weight × size: the tier of waiting jobs to which it adds `job_counted`; or `NONE`."""
     starving: Ints
     """The jobs that may be owed room, in turn. Apart from repairs, each has a tier to itself."""
     job_form: Ints
@@ -65,6 +68,11 @@ class Jobs:
     profile_reserved_s: Floats
     """The transfer at `reserved_gbps`; negative without that."""
 
+    def second_worth(self, jobs: Ints) -> Floats:
+        """By tier: what those of these jobs add whose second tier it is."""
+        jobs = jobs[self.job_second_tier[jobs] != NONE]
+        return floats(np.bincount(self.job_second_tier[jobs], self.job_counted[jobs], len(self.tiers)))
+
     def profile_at(self, job: Ints | int, form: Ints | int) -> Ints:
         return np.asarray(self.job_profile[job] + self.job_profile_step[job] * (form - self.job_least[job]))
 
@@ -98,7 +106,7 @@ def _profiles_by_size(resolved: Resolved, sizing: Sizing) -> tuple[list[Profile]
 def compile_jobs(resolved: Resolved, shapes: Shapes, sizing: Sizing, nodes: Nodes, changeable: Changeable) -> Jobs:
     jobs, form = resolved.request.jobs, sizing.least
     starving = ints(starving_in_turn(resolved))
-    tiers, tier = compile_tiers(resolved, starving, changeable)
+    tiers, tier, sequel = compile_tiers(resolved, starving, changeable)
     weight = floats([job.weight for job in jobs])
     running = np.zeros(len(jobs), np.bool_)
     running[list(resolved.load.nodes)] = True
@@ -109,12 +117,15 @@ def compile_jobs(resolved: Resolved, shapes: Shapes, sizing: Sizing, nodes: Node
     changes = changeable.either
     admitted = weight * size
     for job in np.flatnonzero(changeable.job_evictable).tolist():
-        admitted[job] = eviction_cost(jobs[job], size[job])
-    # Between equal losses, more admitted wins.
-    admitted += _TIE_BREAK * weight * size * np.isin(tier, tier[admitted != weight * size])
+        if tiers[tier[job]].measures == "kept":
+            admitted[job] = eviction_cost(jobs[job], size[job])
+    # Between equal losses, more admitted wins: together with the priority's waiting jobs, if it has any.
+    priced = np.isin(tier, tier[admitted != weight * size])
+    admitted += _TIE_BREAK * weight * size * (priced & (sequel == NONE))
     return Jobs(
         tiers=tiers,
         job_tier=tier,
+        job_second_tier=np.where(priced, sequel, NONE),
         starving=starving,
         job_form=form,
         job_least=form,

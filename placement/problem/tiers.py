@@ -5,8 +5,10 @@ from typing import Literal
 
 import numpy as np
 
+from placement.models.changes import loses_nothing
 from placement.models.resolved import Resolved
 from placement.problem.arrays import Ints, classes, ints
+from placement.problem.assignment import NONE
 from placement.problem.changes import Changeable
 
 
@@ -21,17 +23,17 @@ class Tier:
     jobs: its value is minus the GPUs moved."""
 
 
-def compile_tiers(resolved: Resolved, starving: Ints, changeable: Changeable) -> tuple[list[Tier], Ints]:
-    """The tiers, first served first, and each job's.
+def compile_tiers(resolved: Resolved, starving: Ints, changeable: Changeable) -> tuple[list[Tier], Ints, Ints]:
+    """The tiers, first served first, each job's and, for a job of a `kept` tier, that of the rest of its priority.
 
-    Within a priority: the jobs that might be evicted, repairs, each starving job, then the rest.
+    Within a priority: the jobs whose eviction would lose something, repairs, each starving job, then the rest.
     """
     priority = ints(resolved.rank_of)
     turn = np.full(len(priority), len(starving))
     turn[starving] = np.arange(len(starving))
     turn[list(resolved.load.damaged)] = -1
-    kept = changeable.job_evictable
-    never_lost = changeable.job_movable & ~kept
+    kept, never_lost = changeable.job_evictable.copy(), changeable.job_movable & ~changeable.job_evictable
+    kept[kept] = [not loses_nothing(resolved.request.jobs[job]) for job in np.flatnonzero(kept).tolist()]
     # A job that is being resized always has its place, and its extra workers yield to every other.
     resizing = np.zeros(len(priority), np.bool_)
     resizing[list(resolved.load.resizing)] = True
@@ -39,4 +41,7 @@ def compile_tiers(resolved: Resolved, starving: Ints, changeable: Changeable) ->
     tiers = [Tier(str(priority[job]), "kept" if kept[job] else "admitted") for job in example.tolist()]
     if np.any(changeable.job_movable) and resolved.request.options.move_price is None:
         tiers.append(Tier("", "moved"))
-    return tiers, tier
+    rest = (~kept & ~never_lost & ~resizing & (turn == len(starving)))[example]
+    rest_of = dict(zip(priority[example[rest]].tolist(), np.flatnonzero(rest).tolist(), strict=True))
+    sequel = ints([rest_of.get(priority.item(job), NONE) if kept[job] else NONE for job in example.tolist()])
+    return tiers, tier, sequel[tier]

@@ -45,6 +45,12 @@ class Board:
         self.fill(queue)
         return True
 
+    def refutes(self, assignment: Assignment, queue: Ints) -> bool:
+        """Whether it certainly has an eviction or a move that is not needed."""
+        self.load(assignment, pricing=False)
+        self.complete(queue, displacing=False)
+        return bool(self.state.refuted)
+
     def grow(self, jobs: Ints, towards: Assignment) -> None:
         """Gives elastic jobs the extra workers that they have in `towards`, and more."""
         growing.grow(self.state, jobs, towards.job_shape, towards.task_node, towards.task_device)

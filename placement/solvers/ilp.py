@@ -65,6 +65,7 @@ def _solve_term(run: Run, term: int, solver: Solver, size: float, budget: Budget
     """Whether it finished. Goodput takes rounds: each makes the staircase exact where the last was too hopeful."""
     jobs, nodes, seen = in_play(run, term), np.arange(run.problem.tree.node_count), SeenDelays()
     refused: list[Assignment] = []
+    cuts_are_sound = True
     while budget.moves >= 1:
         allowance = Allowance(size, budget.share(_SHARE_FOR_BUILDING))
         formulation = formulate(run, term, run.problem.start, jobs, nodes, seen, solver.resolution, allowance)
@@ -72,8 +73,8 @@ def _solve_term(run: Run, term: int, solver: Solver, size: float, budget: Budget
             exclude(formulation.program, formulation.candidates, formulation.hint(assignment))
         # An answer that is better on an unproved term may be worse on the next, and the program leaves those out.
         held = [earlier for earlier in formulation.terms_in_play if earlier < term]
-        # Vetting may refuse a lawful solution, so a program with cuts proves nothing.
-        covers_all = not refused and all(run.is_proved(earlier) for earlier in held[:-1])
+        # Vetting may refuse a lawful solution, and a program without it proves nothing.
+        covers_all = cuts_are_sound and all(run.is_proved(earlier) for earlier in held[:-1])
         outcome, overrated = solve_and_offer(run, term, formulation, solver, seen, budget)
         # The best answer solves the program, so a bound below it could only come from a solver's rounding.
         if covers_all and math.isfinite(outcome.bound) and reaches(outcome.bound, run.value(term)):
@@ -86,6 +87,7 @@ def _solve_term(run: Run, term: int, solver: Solver, size: float, budget: Budget
             if len(refused) == _MOST_CUTS or (unlawful := _refused(run, term, formulation, outcome)) is None:
                 return True
             refused.append(unlawful)
+            cuts_are_sound &= run.board.refutes(unlawful, run.queue)
     return False
 
 

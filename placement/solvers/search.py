@@ -92,7 +92,8 @@ class Search:
         if jobs.tiers[tier].measures == "moved":
             typical = float(np.median(problem.homes.job_size[problem.changeable.job_movable]))
         else:
-            typical = float(np.median(jobs.job_admitted[playing[jobs.job_tier[playing] == tier]]))
+            own, second = (playing[each[playing] == tier] for each in (jobs.job_tier, jobs.job_second_tier))
+            typical = float(np.median(np.append(jobs.job_admitted[own], jobs.job_counted[second])))
         return _Stage(ADMISSION, tier, playing, 0.15 * typical, least_gain=1e-9 * typical)
 
     def _pull(self, stage: _Stage) -> Floats:

@@ -25,19 +25,33 @@ def assert_exact(data):
         in_order(score, data["options"], best.admitted) for score in (best, exact.score, quick.score, quick.bound)
     )
     assert found == pytest.approx(wanted, rel=1e-4)
+    assert exact.status == "optimal"
     for optimum, value, bound in zip(wanted, reached, bounds, strict=True):
         assert bound >= optimum - 1e-6
         if value != pytest.approx(optimum):
             break
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", [*range(120), 1199, 2308])
 def test_ilp_finds_the_optimum_and_no_bound_excludes_it(seed):
     assert_exact(random_request(seed, changes=1, terms=seed % 3 == 0))
 
 
 def running(place, gpu=8, **fields):
     return job(f"on_{place}", role(gpu=gpu), running=tasks(place), **fields)
+
+
+@pytest.mark.parametrize("solver", ["auto", "ilp"])
+def test_between_equal_losses_what_starts_counts_as_well_as_what_stays(solver):
+    victims = [running(place, gpu, preemptible=True, eviction_cost=1) for place, gpu in (("a", 4), ("b", 2))]
+    data = request([node("a", 7), node("b", 4)], *victims, job("urgent", role(gpu=4), priority=1))
+    data["jobs"] += [job("wide", role(gpu=3))]
+    assert solved(data, solver=solver).score.admitted == {"1": 4, "0": 4 + 3}
+    # Only the larger victim leaves room for this one.
+    data["jobs"][-1] = job("wide", role(gpu=3, resources={"gpu": 3, "cpu": 1}))
+    data["cluster"]["nodes"][0]["resources"]["cpu"] = data["jobs"][0]["roles"][0]["resources"]["cpu"] = 1
+    found = solved(data, solver=solver)
+    assert (found.score.admitted, found.preempted) == ({"1": 4, "0": 2 + 3}, [{"job": "on_a", "for": "urgent"}])
 
 
 def test_the_quick_bound_prices_the_cheapest_nodes_of_one_domain():

@@ -153,7 +153,8 @@ class _World:
         """What is compared before the objective. Rounded, so that the order of a sum cannot break a tie."""
         admitted, lost = self._admitted((*self.changes.moved, *started)), self._rules.evicted()
         repairs = tuple(index for index in started if self._jobs[index].running)
-        repaired = self._admitted((*self.changes.moved, *repairs))
+        with_repairs, without_any = self._admitted(repairs), self._admitted(())
+        repaired = {key: with_repairs[key] - without_any[key] for key in admitted}
         steps = [value for key, total in admitted.items() for value in (-lost.get(key, 0), repaired[key], total)]
         moved = 0 if self.resolved.request.options.move_price else self._rules.moved()
         return [round(value, 9) for value in (*steps, -moved, self._waited(started) or 0)]

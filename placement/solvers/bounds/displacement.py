@@ -30,7 +30,9 @@ def prove_displacement(run: Run, tier: int) -> None:
     # An answer that is better at an unproved tier may be worse at those after it.
     sure = next((earlier + 1 for earlier in range(tier) if not run.is_proved(earlier)), tier)
     lost = np.bincount(jobs.job_tier[changeable.either & ~run.best.placed], minlength=len(jobs.tiers))
-    none_lost = (jobs.job_tier < sure) & (lost[jobs.job_tier] == 0)
+    # A job whose eviction loses nothing shares its tier with waiting jobs, which could take its place.
+    free = changeable.job_evictable & np.array([each.measures != "kept" for each in jobs.tiers])[jobs.job_tier]
+    none_lost = (jobs.job_tier < sure) & (lost[jobs.job_tier] == 0) & ~free
     if jobs.tiers[tier].measures == "moved":
         charged, cost = changeable.job_movable & none_lost, problem.homes.job_size
         most = 0.0
@@ -76,6 +78,10 @@ class _Demand:
         self._problem, self._jobs, self._started = run.problem, jobs, run.best.placed[jobs]
         self._roles = _roles(run.problem, jobs)
         self._tier = run.problem.jobs.job_tier[jobs]
+        every, out = run.problem.jobs, run.queue[~run.best.placed[run.queue]]
+        self._forgone = np.bincount(
+            every.job_tier[out], every.job_admitted[out], len(every.tiers)
+        ) + every.second_worth(out)
 
     def sizes(self, resource: int) -> list[float]:
         """The largest that a started task asks for."""
@@ -92,7 +98,7 @@ class _Demand:
         total, certain = 0.0, np.zeros(len(slots), np.bool_)
         for tier in np.unique(self._tier[self._started]).tolist():
             members = self._tier == tier
-            forgone = float(worth[members & ~self._started].sum())
+            forgone = float(self._forgone[tier])
             total += float(least_weight(worth[members], slots[members], forgone))
             certain |= members & (worth > forgone * (1 + _SLACK))
         yield int(np.ceil(total * (1 - _SLACK))), 0, self._eligible(self._jobs[slots > 0])

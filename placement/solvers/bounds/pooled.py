@@ -40,6 +40,9 @@ def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
     tier_of, count = jobs.job_tier[hopeful], run.seniority_term
     tiers = Groups(tier_of, count)
     forgone = floats(np.bincount(tier_of, admitted * ~run.best.placed[hopeful], count))
+    # A running job that counts in a second tier needs no room there, and is given for nothing.
+    given, lost = jobs.second_worth(hopeful), jobs.second_worth(hopeful[~run.best.placed[hopeful]])
+    forgone += lost
     # By resource and tier: what any answer as good as ours gives to the tiers before it.
     taken = np.zeros((len(pool), count + 1))
     taken[:, 1:] = np.cumsum([tiers.each(least_weight, admitted, need, forgone) for need in needs.T], axis=1)
@@ -47,8 +50,8 @@ def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
     def most_admitted(committed: Floats) -> Floats:
         left = np.broadcast_to(pool[:, None] - committed, (len(pool), count))
         most = [tiers.each(most_fitting, admitted, need, room) for room, need in zip(left, needs.T, strict=True)]
-        bounds = running + tiers.each(lambda values, bound: round_down(bound, values), admitted, np.min(most, axis=0))
-        limits = np.where(forgone > 0, bounds, run.worth.admitted)
+        started = tiers.each(lambda values, bound: round_down(bound, values), admitted, np.min(most, axis=0))
+        limits = np.where(forgone > 0, running + given + started, run.worth.admitted)
         if problem.changes_running and jobs.tiers[-1].measures == "moved":
             limits[-1] = 0.0
         return limits
@@ -58,7 +61,7 @@ def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
     hoped = np.minimum(most_admitted(taken[:, :-1]), run.bounds[:count])
     budgeted = len(problem.budgets.charge_shape) > 0
     if budgeted or problem.resolved.queues.shares:
-        _prove_in_turn(run, hopeful, np.flatnonzero(forgone), hoped, pool[GPUS] - taken[GPUS])
+        _prove_in_turn(run, hopeful, np.flatnonzero(forgone), hoped, pool[GPUS] - taken[GPUS], given, lost)
     displaced = (
         [n for n, tier in enumerate(jobs.tiers) if tier.measures != "admitted"] if problem.changes_running else []
     )
@@ -69,10 +72,13 @@ def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
         if tier < count and not run.is_proved(tier):
             prove_displacement(run, tier)
 
+    intact = (tier_of < binding) & (forgone[tier_of] == 0)
+    for_waiting = run.bounds[:count] - running - jobs.second_worth(hopeful[intact])
+
     def most_of(values: Floats) -> float:
         if not values.any():
             return 0.0
-        by_tier = float(tiers.each(most_value, values, admitted, run.bounds[:count] - running).sum())
+        by_tier = float(tiers.each(most_value, values, admitted, for_waiting).sum())
         if budgeted:
             by_tier = min(by_tier, Budgeted(problem, hopeful).most(hopeful, values))
         return min(by_tier, float(most_value(values, needs[:, GPUS], pool[GPUS])))
@@ -101,10 +107,13 @@ def _binding_tiers(run: Run, hoped: Floats) -> int:
     return int(np.flatnonzero(unproved).min(initial=len(hoped) - 1)) + 1
 
 
-def _prove_in_turn(run: Run, hopeful: Ints, short: Ints, hoped: Floats, gpus_left: Floats) -> None:
+def _prove_in_turn(
+    run: Run, hopeful: Ints, short: Ints, hoped: Floats, gpus_left: Floats, given: Floats, lost: Floats
+) -> None:
     """For the first of the `short` tiers, which leave a job waiting. Queues make many, each of a few jobs.
 
-    `gpus_left` is by tier, and holds once the tiers before it are proved.
+    `gpus_left` is by tier, and holds once the tiers before it are proved. Jobs of other tiers add `given` to it at
+    most, and `lost` less in the best answer.
     """
     jobs, budgeted, committed = run.problem.jobs, Budgeted(run.problem, hopeful), 0
     tier_of, admitted = jobs.job_tier[hopeful], jobs.job_admitted[hopeful]
@@ -113,13 +122,14 @@ def _prove_in_turn(run: Run, hopeful: Ints, short: Ints, hoped: Floats, gpus_lef
         if (sure := int(np.searchsorted(tier_of, min(tier, _binding_tiers(run, hoped))))) > committed:
             budgeted.commit(hopeful[committed:sure], admitted[committed:sure], admitted[committed:sure].sum())
         members, values = hopeful[first:end], admitted[first:end]
-        run.prove(tier, run.start_worth.admitted[tier] + float(round_down(budgeted.most(members, values), values)))
+        started = float(round_down(budgeted.most(members, values), values))
+        run.prove(tier, run.start_worth.admitted[tier] + given[tier] + started)
         if tier < _binding_tiers(run, hoped):
             if not run.is_proved(tier):
                 gpus = np.round(run.problem.shapes.form_demand[jobs.job_form[members], GPUS] * WHOLE)
                 most = most_whole(values * budgeted.affords(members), gpus, gpus_left[tier] * WHOLE)
-                run.prove(tier, run.start_worth.admitted[tier] + most)
-            budgeted.commit(members, values, values[run.best.placed[members]].sum())
+                run.prove(tier, run.start_worth.admitted[tier] + given[tier] + most)
+            budgeted.commit(members, values, values[run.best.placed[members]].sum() - lost[tier])
         committed = end
 
 

@@ -47,15 +47,19 @@ def _earlier_terms(s: State, moved: float) -> int:
         job = s.touched[index]
         sign = int(s.job_shape[job] != NONE) - int(s.before_shape[job] != NONE)
         s.tier_change[s.job_tier[job]] += sign * s.job_admitted[job]
+        if s.job_second_tier[job] != NONE:
+            s.tier_change[s.job_second_tier[job]] += sign * s.job_counted[job]
         waited += sign * s.job_waited[job]
         waited_scale += s.job_waited[job]
     first_tier, verdict = s.tier, 0
     for index in range(s.touched_count):
         job = s.touched[index]
-        tier = s.job_tier[job]
-        if tier < first_tier and abs(s.tier_change[tier]) > ROUNDING * s.job_admitted[job]:
-            first_tier, verdict = tier, 1 if s.tier_change[tier] > 0 else -1
-        s.tier_change[tier] = 0.0
+        for second in range(1 + (s.job_second_tier[job] != NONE)):
+            tier = s.job_second_tier[job] if second else s.job_tier[job]
+            scale = s.job_counted[job] if second else s.job_admitted[job]
+            if tier < first_tier and abs(s.tier_change[tier]) > ROUNDING * scale:
+                first_tier, verdict = tier, 1 if s.tier_change[tier] > 0 else -1
+            s.tier_change[tier] = 0.0
     if verdict == 0 and 0 <= s.moved_tier < s.tier and abs(s.totals[MOVED] - moved) > 1e-6:
         return 1 if s.totals[MOVED] < moved else -1
     if verdict == 0 and s.stage > SENIORITY and abs(waited) > ROUNDING * waited_scale:

@@ -11,6 +11,7 @@ NEWCOMERS, ABSENT = range(2)
 """Rolls of the jobs that are placed anew, and of the running jobs that are not at home."""
 _PER_RANK = 30.0
 _RANKS_TOLD_APART = 8
+_SHARE_IF_FREE = 1e-6
 
 
 class Displacement(Changeable, Homes):
@@ -27,6 +28,10 @@ class Displacement(Changeable, Homes):
     job_for: Ints
     job_burden: Floats
     burden_move: Ints
+    job_sole_cause: Bools
+    """Whether some victim has no other."""
+    refuted: bool
+    """Whether the assignment last vetted certainly broke a rule. Vetting also changes some that are lawful."""
     node_barred: Bools
     restoring: bool
     """Whether jobs are put where they were without a look at budgets and marks."""
@@ -78,6 +83,8 @@ def displacement(problem: Problem) -> dict[str, object]:
         "move_price": float(problem.resolved.request.options.move_price or 0),
         "wandering": False,
         "restoring": False,
+        "refuted": False,
+        "job_sole_cause": np.zeros(count, np.bool_),
         "job_toll": toll,
         **{name: np.full(count, NONE) for name in ("job_for", "burden_move", "job_listed", "listed")},
         "job_burden": np.zeros(count),
@@ -122,7 +129,8 @@ def _tolls(problem: Problem) -> Floats:
     toll = np.zeros(len(evictable))
     if evictable.any():
         ranks, from_lowest = np.unique(problem.homes.job_rank[evictable], return_inverse=True)
-        loss = jobs.job_admitted[evictable]
+        kept = np.array([tier.measures == "kept" for tier in jobs.tiers])[jobs.job_tier]
+        loss = (jobs.job_admitted * np.where(kept, 1, _SHARE_IF_FREE))[evictable]
         per_gpu = (np.bincount(from_lowest, loss) / np.bincount(from_lowest, problem.homes.job_size[evictable]))[
             from_lowest
         ]

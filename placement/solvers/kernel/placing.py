@@ -58,6 +58,8 @@ def _take_role(s: State, job: int, role: int, homing: bool) -> bool:
 @leaf
 def account(s: State, job: int, sign: int) -> None:
     s.admitted[s.job_tier[job]] += sign * s.job_admitted[job]
+    if s.job_second_tier[job] != NONE:
+        s.admitted[s.job_second_tier[job]] += sign * s.job_counted[job]
     s.totals[PULL] += sign * s.job_pull[job]
     if s.job_movable[job] and not s.shape_stays[s.job_shape[job]]:
         s.totals[MOVED] += sign * s.job_size[job]

@@ -80,8 +80,36 @@ def _put_back(s: State, first: int) -> None:
     """Returns the touched jobs from `first` on to where they were, if there is still room."""
     for index in range(first, s.touched_count):
         job = s.touched[index]
-        if not put(s, job, s.before_shape[job]) and s.job_movable[job]:
+        if s.job_shape[job] == NONE and not put(s, job, s.before_shape[job]) and s.job_movable[job]:
             place(s, job)
+
+
+@kernel
+def _go_home_repacking(s: State, job: int) -> bool:
+    """Newcomers' fractions may change devices for it. If it fails, the move must be undone."""
+    if go_home(s, job):
+        return True
+    first = s.touched_count
+    for own in range(s.task_start[job], s.task_start[job + 1]):
+        task = s.node_head[s.home_node[own]]
+        while task != NONE:
+            other = s.task_job[task]
+            if s.part_share[s.task_part[task]] > 0 and not is_home(s, other) and s.job_move[other] != s.move:
+                touch(s, other)
+                task = s.node_head[s.home_node[own]]
+            else:
+                task = s.task_next[task]
+    if s.touched_count == first or not go_home(s, job):
+        return False
+    for index in range(first, s.touched_count):
+        other = s.touched[index]
+        for task in range(s.task_start[other], s.task_start[other + 1]):
+            for at in range(s.resident_start[s.task_node[task]], s.resident_start[s.task_node[task] + 1]):
+                if s.residents[at] == job:
+                    s.task_device[task] = NONE
+        if not put(s, other, s.before_shape[other]):
+            return False
+    return True
 
 
 @kernel
@@ -93,7 +121,7 @@ def _reclaim(s: State, job: int, from_anyone: bool) -> bool:
         other = s.listed[index]
         if from_anyone or not (is_changeable(s, other) or is_entitled(s, other, job)):
             touch(s, other)
-    home = go_home(s, job)
+    home = _go_home_repacking(s, job)
     if home:
         _put_back(s, 1)
     if _finish(s, home):
@@ -113,14 +141,14 @@ def _return_mover(s: State, job: int) -> bool:
         for task in range(s.task_start[job], s.task_start[job + 1]):
             if s.task_node[task] != s.home_node[task]:
                 return _finish(s, False)
-    return _finish(s, go_home(s, job))
+    return _finish(s, _go_home_repacking(s, job))
 
 
 @kernel
 def _attribute(s: State, order: Ints) -> int:
     """Names each victim's cause in `job_for`, those with no choice first. Returns a victim that has none, or `NONE`."""
     for job in order:
-        s.job_for[job], s.job_burden[job] = NONE, 0.0
+        s.job_for[job], s.job_burden[job], s.job_sole_cause[job] = NONE, 0.0, False
     for choosing in range(2):
         for victim in order:
             if not is_changeable(s, victim) or s.job_shape[victim] != NONE or s.job_for[victim] != NONE:
@@ -137,6 +165,7 @@ def _attribute(s: State, order: Ints) -> int:
                 return int(victim)
             if causes == 1 or choosing:
                 s.job_for[victim] = cause
+                s.job_sole_cause[cause] |= not choosing
                 s.job_burden[cause] += s.job_size[victim]
     return NONE
 
@@ -156,12 +185,13 @@ def _bar_victims_room(s: State, order: Ints, barred: bool) -> None:
 
 
 @kernel
-def _undo_needless(s: State, order: Ints) -> bool:
-    """Returns whether it changed anything."""
+def _undo_needless(s: State, order: Ints, as_given: bool) -> bool:
+    """Returns whether it changed anything. Only the first fault found in a state `as_given` refutes it."""
     changed = False
     for job in order:
         if is_changeable(s, job) and not is_home(s, job):
             undone = _return_mover(s, job) if has_moved(s, job) else _reclaim(s, job, False)
+            s.refuted |= as_given and not changed and is_home(s, job)
             changed = changed or undone
     orphan = _attribute(s, order)
     while orphan != NONE:
@@ -174,6 +204,7 @@ def _undo_needless(s: State, order: Ints) -> bool:
             begin_touching(s)
             touch(s, job)
             elsewhere = place(s, job)
+            s.refuted |= as_given and not changed and elsewhere and s.job_sole_cause[job]
             s.restoring = True
             changed |= _finish(s, elsewhere)
             s.restoring = False
@@ -188,8 +219,9 @@ def fill_and_vet(s: State, order: Ints, thrifty: bool, displacing: bool) -> bool
     If true, no waiting job fits in free room, no change is needless, and `job_for` names every victim's cause.
     """
     open_everything(s, thrifty)
+    s.refuted = False
     for turn in range(_ROUNDS):
-        changed = _undo_needless(s, order)
+        changed = _undo_needless(s, order, turn == 0)
         if not _fill(s, order, displacing and turn < _DISPLACING_ROUNDS) and not changed:
             for job in order:
                 if has_moved(s, job) and in_ring(s, job):

@@ -6,7 +6,7 @@ from operator import mul
 import numpy as np
 
 from placement.problem.arrays import Floats
-from placement.problem.assignment import Assignment
+from placement.problem.assignment import NONE, Assignment
 from placement.solvers.linear import rules
 from placement.solvers.linear.changes import ChangeRules
 from placement.solvers.linear.choices import add_candidates, describe, read_choice
@@ -57,6 +57,8 @@ class Formulation:
         for candidate in self.candidates:
             job, started = candidate.job, candidate.started
             self._sums.setdefault(jobs.job_tier.item(job), {})[started] = jobs.job_admitted.item(job)
+            if (second := jobs.job_second_tier.item(job)) != NONE:
+                self._sums.setdefault(second, {})[started] = jobs.job_counted.item(job)
             if jobs.job_waited[job]:
                 self._sums.setdefault(len(jobs.tiers), {})[started] = jobs.job_waited.item(job)
         for tier, each in enumerate(jobs.tiers if self._moved else ()):
