@@ -20,7 +20,7 @@ from placement.models.wording import placed_under, show
 Size = tuple[int, ...]
 """A count for each of a job's roles, as listed."""
 
-_OBJECTIVE_OF_METHOD: dict[str, ScheduleObjective] = {
+OBJECTIVE_OF_METHOD: dict[str, ScheduleObjective] = {
     **dict.fromkeys(("smd", "pd_ors", "gadget"), "utility"),
     **dict.fromkeys(("afs", "pcs"), "completion_time"),
     "sjf_bco": "makespan",
@@ -110,7 +110,7 @@ def resolve_timed(request: Request) -> Timed:
 
 def _objective(request: Request) -> ScheduleObjective:
     options = request.options
-    own = _OBJECTIVE_OF_METHOD.get(options.solver)
+    own = OBJECTIVE_OF_METHOD.get(options.solver)
     objective = options.objective or own or "completion_time"
     assert objective in ("completion_time", "makespan", "utility")
     if own and objective != own:

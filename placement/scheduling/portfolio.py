@@ -1,12 +1,15 @@
 """The schedulers that a request can name, each a way to spend a budget on a plan."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
+from placement.models.errors import UnsupportedError
+from placement.models.timed import OBJECTIVE_OF_METHOD
 from placement.scheduling.methods.afs import afs
 from placement.scheduling.methods.pcs import pcs
 from placement.scheduling.methods.sjf_bco import sjf_bco
 from placement.scheduling.plan import Plan
-from placement.scheduling.pricing import best_fit, search
+from placement.scheduling.search import Search
 from placement.solvers.budget import Budget
 
 Scheduler = Callable[[Plan, Budget], None]
@@ -15,8 +18,23 @@ METHODS: dict[str, Scheduler] = {"sjf_bco": sjf_bco, "afs": afs, "pcs": pcs}
 """The published ones. Each offers a timetable, or raises `UnsupportedError` for a field outside its model."""
 
 
+def best_fit(plan: Plan, budget: Budget) -> None:
+    Search(plan, budget)
+
+
+def search(plan: Plan, budget: Budget) -> None:
+    Search(plan, budget).improve(budget)
+
+
 def auto(plan: Plan, budget: Budget) -> None:
-    search(plan, budget)
+    """The classic rules, then each published method that takes the request, then the search from the best of them."""
+    searcher = Search(plan, budget)
+    searcher.try_the_rules(budget.share(0.3))
+    for name, method in METHODS.items():
+        if OBJECTIVE_OF_METHOD[name] == plan.timed.objective and not plan.is_proved and not budget.exhausted():
+            with suppress(UnsupportedError):
+                method(plan, budget.share(0.25))
+    searcher.improve(budget)
 
 
 SCHEDULERS: dict[str, Scheduler] = {"auto": auto, "best_fit": best_fit, "search": search, **METHODS}
