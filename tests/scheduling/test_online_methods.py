@@ -197,3 +197,12 @@ def test_what_lies_outside_their_model_is_refused_by_name(solver, field):
 def test_only_pcs_takes_a_limit_on_error(call):
     with pytest.raises(UnsupportedError, match="max_estimate_error"):
         call(request([node("n")], job("a", duration_s=1), options={"max_estimate_error": 0}))
+
+
+@pytest.mark.parametrize("solver", ["afs", "pcs"])
+def test_a_job_that_never_fits_holds_up_no_other(solver):
+    big = job("big", role(3), duration_s=1)
+    answer = planned(solver, 2, big, job("small", duration_s=1))
+    assert [(each.job, each.finish_s) for each in answer.allocations] == [("small", 1)]
+    assert [each.reason for each in planned(solver, 2, big).unplaced] == ["never_fits"]
+    assert planned(solver, 2).allocations == []
