@@ -8,13 +8,14 @@ from placement.models.timed import OBJECTIVE_OF_METHOD
 from placement.scheduling.methods.afs import afs
 from placement.scheduling.methods.pcs import pcs
 from placement.scheduling.methods.sjf_bco import sjf_bco
+from placement.scheduling.methods.smd import exact_smd, smd
 from placement.scheduling.plan import Plan
 from placement.scheduling.search import Search
 from placement.solvers.budget import Budget
 
 Scheduler = Callable[[Plan, Budget], None]
 
-METHODS: dict[str, Scheduler] = {"sjf_bco": sjf_bco, "afs": afs, "pcs": pcs}
+METHODS: dict[str, Scheduler] = {"sjf_bco": sjf_bco, "afs": afs, "pcs": pcs, "smd": smd}
 """The published ones. Each offers a timetable, or raises `UnsupportedError` for a field outside its model."""
 
 
@@ -28,6 +29,10 @@ def search(plan: Plan, budget: Budget) -> None:
 
 def auto(plan: Plan, budget: Budget) -> None:
     """The classic rules, then each published method that takes the request, then the search from the best of them."""
+    if plan.timed.objective == "utility":
+        # Only this sizes workers and servers apart, so it comes first where it applies.
+        with suppress(UnsupportedError):
+            exact_smd(plan, budget.share(0.7))
     searcher = Search(plan, budget)
     searcher.try_the_rules(budget.share(0.3))
     for name, method in METHODS.items():

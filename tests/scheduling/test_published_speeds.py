@@ -32,7 +32,9 @@ def served(workers, servers, count=1, **training):
 
 def assert_speed(jobs, network, step_s, steps_at_once=1):
     """Of the first job, while all run."""
-    timed = resolve_timed(read(request([node(name) for name in "abcd"], *jobs, network=network), Request))
+    data = request([node(name) for name in "abcd"], *jobs, network=network, options={"solver": "best_fit"})
+    assert placement.check(data, placement.schedule(data)).valid
+    timed = resolve_timed(read(data, Request))
     present, floor = timed.present, Floor(timed)
     assert step_times(present, present.load.nodes)[0] == pytest.approx(step_s)
     assert checked_step_times(Layout(present, [], [], whole_cluster=True))[0] == pytest.approx(step_s)

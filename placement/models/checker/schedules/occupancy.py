@@ -132,7 +132,8 @@ class Occupancy:
 
     def _bandwidth(self, flows: Flows) -> Iterator[Violation]:
         jobs = self._resolved.request.jobs
-        reserved = floats(((jobs[job].training and jobs[job].training.reserved_gbps) or 0) for job in self._layout.jobs)
+        trainings = (jobs[job].training for job in self._layout.jobs)
+        reserved = floats((training and training.reserved_gbps) or 0 for training in trainings)
         spell = np.where(flows.job < len(self._spells), flows.job, _ALWAYS)
         for flow in self._overdrawn(flows.link, spell, reserved[flows.job], flows.gbps * (1 + 1e-6)):
             yield self._violation("reserved_gbps", spell[flow], f"it overbooks an uplink of {flows.gbps[flow]:g} Gb/s")
