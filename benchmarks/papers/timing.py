@@ -1,4 +1,4 @@
-"""Reports for the methods that are judged by a time."""
+"""Reports for the methods that make schedules."""
 
 import statistics
 import time
@@ -23,7 +23,7 @@ def report(title: str, figure: str, requests: list[Request], entrants: dict[str,
     print(f"{title}: {figure}, and seconds of CPU; means over {len(requests)} seeds")
     common = {
         "auto": lambda request: getattr(solved(request).score, figure),
-        "proved bound": lambda request: getattr(solved(request, solver="best_fit").bound, figure),
+        "proved bound": lambda request: getattr(solved(request, solver="best_fit", slot_s=None).bound, figure),
     }
     for name, entrant in (entrants | common).items():
         began = time.process_time()

@@ -27,6 +27,7 @@ from placement.models.errors import (
     UnsupportedError,
 )
 from placement.models.explanation import Change, Edit, ExplainRequest, Explanation
+from placement.models.ledger import Ledger
 from placement.models.request import (
     CheckRequest,
     Cluster,
@@ -63,6 +64,7 @@ __all__ = [
     "InputError",
     "InternalError",
     "Job",
+    "Ledger",
     "Link",
     "MalformedError",
     "MaxOn",

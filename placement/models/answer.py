@@ -2,8 +2,9 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
+from placement.models.ledger import Ledger
 from placement.models.limits import MAX_INTEGER
 
 Reason = Literal["never_fits", "quota", "insufficient", "fragmented", "reserved", "outranked", "undecided"]
@@ -117,6 +118,7 @@ class Answer(Struct, frozen=True, kw_only=True):
     gap: float
     warnings: list[str]
     elapsed_s: float
+    ledger: Ledger | UnsetType = UNSET
 
 
 class _Proposed(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
@@ -178,6 +180,7 @@ class Proposal(_Proposed, frozen=True, kw_only=True):
     gap: float | None = None
     warnings: list[str] = []
     elapsed_s: float | None = None
+    ledger: Ledger | None = None
 
 
 class Violation(Struct, frozen=True):

@@ -26,10 +26,11 @@ def refuse_what_needs_time(request: Request) -> None:
         refuse("options.objective", options.objective)
     if options.solver in get_args(MethodName):
         refuse("options.solver", options.solver)
-    if options.horizon_s:
-        refuse("options.horizon_s", options.horizon_s)
-    if options.max_estimate_error is not None:
-        refuse("options.max_estimate_error", options.max_estimate_error)
+    for name in ("horizon_s", "max_estimate_error", "slot_s"):
+        if getattr(options, name) is not None:
+            refuse(f"options.{name}", getattr(options, name))
+    if request.ledger:
+        raise UnsupportedError("ledger", "a ledger belongs to schedules", "Leave it out, or call schedule")
     for index, job in enumerate(request.jobs):
         if job.arrival_s or job.max_resources or job.workers_per_server:
             name = next(name for name in ("arrival_s", "max_resources", "workers_per_server") if getattr(job, name))

@@ -6,6 +6,7 @@ from msgspec import Meta, Struct
 
 from placement.models import limits
 from placement.models.answer import Proposal, Reservation
+from placement.models.ledger import Ledger, SlotSeconds
 
 Quantity = int | float | str
 Pattern = Literal["ring", "all_to_all", "parameter_server"]
@@ -277,6 +278,7 @@ class Options(_Input, frozen=True, kw_only=True):
     max_estimate_error: Annotated[
         _NotNegative | None, _about("For `pcs`: the greatest mean relative error of its estimates; by default 0.1.")
     ] = None
+    slot_s: Annotated[SlotSeconds | None, _about("The length of a slot, for `pd_ors` and `gadget`.")] = None
 
 
 class Request(_Input, frozen=True, kw_only=True):
@@ -289,6 +291,7 @@ class Request(_Input, frozen=True, kw_only=True):
     options: Options = Options()
     warm_start: Annotated[Proposal | None, _about("An earlier answer to start from.")] = None
     reserved: Annotated[list[Reservation], _about("The last answer's `reserved`, to keep it steady.")] = []
+    ledger: Annotated[Ledger | None, _about("For `pd_ors`: the last answer's `ledger`.")] = None
 
 
 class CheckRequest(_Input, frozen=True, kw_only=True):

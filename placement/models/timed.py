@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from placement.models.belonging import refuse_what_is_only_now
+from placement.models.booked import require_sound_slots
 from placement.models.errors import InputError, UnsupportedError
 from placement.models.leaving import footprint, without
 from placement.models.profiles import at_size
@@ -16,6 +17,9 @@ from placement.models.resolved import GPU, SERVER_ROLE, Amounts, Gang, Resolved,
 from placement.models.resolving import resolve_jobs
 from placement.models.sizes import counts_of
 from placement.models.wording import placed_under, show
+
+AS_GOOD_AS_DONE = 1e-6
+"""A job that stops with this share of its work left has finished."""
 
 Size = tuple[int, ...]
 """A count for each of a job's roles, as listed."""
@@ -103,6 +107,7 @@ def resolve_timed(request: Request) -> Timed:
     present = resolve_jobs(replace(request, jobs=rigid))
     _require_sound_start(present)
     _keep_written_batches(present, counts)
+    require_sound_slots(request, present.fleet)
     courses = [_course(present, index, job, counts[index]) for index, job in enumerate(request.jobs)]
     leaving = {index: footprint(present, index) for index in present.load.nodes if not request.jobs[index].permanent}
     return Timed(request, objective, request.options.horizon_s or math.inf, present, without(present, leaving), courses)

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from placement import engine
@@ -23,7 +24,7 @@ def build_answer(plan: Plan, budget: Budget) -> Answer:
     return Answer(
         status="optimal" if gap <= OPTIMAL_GAP else "feasible",
         stopped_by=budget.limit_met or ("proof" if plan.is_proved else "stall"),
-        allocations=describe_allocations(plan.best),
+        allocations=describe_allocations(plan.best, with_devices=plan.ledger is None),
         unplaced=_unplaced(plan, plan.best),
         preempted=[],
         reserved=[],
@@ -32,11 +33,12 @@ def build_answer(plan: Plan, budget: Budget) -> Answer:
         gap=gap,
         warnings=plan.warnings,
         elapsed_s=0.0,
+        ledger=plan.ledger or UNSET,
     )
 
 
-def describe_allocations(table: Timetable) -> list[Allocation]:
-    """In the request's order."""
+def describe_allocations(table: Timetable, *, with_devices: bool = True) -> list[Allocation]:
+    """In the request's order. Beside a ledger devices go unnamed, since a later call's jobs may take them first."""
     phases, problem, jobs = table.phases, table.run.problem, table.stakes.timed.request.jobs
     names = np.array(problem.resolved.fleet.names, object)[problem.tree.listed_as[table.tasks[:, 0]]].tolist()
     described = []
@@ -47,7 +49,9 @@ def describe_allocations(table: Timetable) -> list[Allocation]:
         strict=True,
     ):
         ranks = [(role.name, rank) for role in problem.shapes.gangs[form].roles for rank in range(role.count)]
-        tasks = [Task(*ranks[task], names[first + task], devices[task]) for task in range(len(ranks))]
+        tasks = [
+            Task(*ranks[task], names[first + task], devices[task] if with_devices else []) for task in range(len(ranks))
+        ]
         described.append(Phase(start_s, finish_s, tasks))
 
     served, opening, counts = np.unique(phases.job, return_index=True, return_counts=True)

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from placement.models.timed import Size, Timed
+from placement.models.timed import AS_GOOD_AS_DONE, Size, Timed
 from placement.models.variants import as_jobs
 from placement.problem import compile_problem
 from placement.problem.arrays import Bools, Floats, Ints, ints
 from placement.problem.assignment import NONE
 from placement.scheduling.kernel import entries
-from placement.scheduling.kernel.clock import NEVER
+from placement.scheduling.kernel.clock import LOGGED_AT_S, LOGGED_JOB, NEVER
 from placement.scheduling.kernel.passing import log_is_full
 from placement.scheduling.sizes import compile_menu, ladders
 from placement.scheduling.timetable import Stakes, Timetable
@@ -133,7 +133,10 @@ class Floor:
         self._flush()
         rows, times, tasks = (np.concatenate(parts) for parts in zip(*self._logs, strict=True))
         left = np.divide(clock.job_left, clock.job_work, out=np.ones(len(clock.job_left)), where=~self.stakes.permanent)
-        return Timetable(self.stakes, self.menu, self.run, rows, times, tasks, clock.job_finish_s.copy(), 1 - left)
+        finish_s = clock.job_finish_s.copy()
+        for job in np.flatnonzero((left > 0) & (left <= AS_GOOD_AS_DONE)):
+            left[job], finish_s[job] = 0.0, times[rows[:, LOGGED_JOB] == job, LOGGED_AT_S].max()
+        return Timetable(self.stakes, self.menu, self.run, rows, times, tasks, finish_s, 1 - left)
 
     def tasks_of(self, variant: int) -> slice:
         return slice(self.problem.jobs.task_start[variant], self.problem.jobs.task_start[variant + 1])

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+from placement.models.ledger import Ledger
 from placement.models.timed import Timed
 from placement.scheduling.bounds import Relaxation
 from placement.scheduling.floor import Floor
@@ -20,6 +21,8 @@ class Plan:
         self.relaxation = Relaxation(self.floor)
         self.best: Timetable | None = None
         self.warnings = list(timed.present.warnings)
+        self.ledger: Ledger | None = None
+        """From `pd_ors`, where it was asked for by name."""
         self._proved = -float("inf")
 
     def offer(self, table: Timetable) -> bool:

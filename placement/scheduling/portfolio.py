@@ -6,7 +6,9 @@ from contextlib import suppress
 from placement.models.errors import UnsupportedError
 from placement.models.timed import OBJECTIVE_OF_METHOD
 from placement.scheduling.methods.afs import afs
+from placement.scheduling.methods.gadget import gadget
 from placement.scheduling.methods.pcs import pcs
+from placement.scheduling.methods.pd_ors import pd_ors
 from placement.scheduling.methods.sjf_bco import sjf_bco
 from placement.scheduling.methods.smd import exact_smd, smd
 from placement.scheduling.plan import Plan
@@ -15,7 +17,14 @@ from placement.solvers.budget import Budget
 
 Scheduler = Callable[[Plan, Budget], None]
 
-METHODS: dict[str, Scheduler] = {"sjf_bco": sjf_bco, "afs": afs, "pcs": pcs, "smd": smd}
+METHODS: dict[str, Scheduler] = {
+    "sjf_bco": sjf_bco,
+    "afs": afs,
+    "pcs": pcs,
+    "smd": smd,
+    "pd_ors": pd_ors,
+    "gadget": gadget,
+}
 """The published ones. Each offers a timetable, or raises `UnsupportedError` for a field outside its model."""
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from itertools import chain, islice
 
+from msgspec import UNSET
+
 from placement.models.answer import Answer, Proposal, Verdict, Violation
 from placement.models.checker.arrays import floats
 from placement.models.checker.claims import allocation_claims, false_figures
@@ -48,7 +50,7 @@ def broken_rules(timed: Timed, answer: Answer | Proposal) -> list[Violation]:
 
 class _Schedule:
     def __init__(self, timed: Timed, answer: Answer | Proposal) -> None:
-        self._timed, self._devices_required = timed, isinstance(answer, Answer)
+        self._timed, self._devices_required = timed, isinstance(answer, Answer) and answer.ledger is UNSET
         self._itinerary = Itinerary(timed, answer)
         self.spells = self._itinerary.spells
         self._resolved = as_jobs(timed, [self._variant(spell) for spell in self.spells])

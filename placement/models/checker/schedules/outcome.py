@@ -6,10 +6,8 @@ from typing import NamedTuple
 
 from placement.models.answer import Score, Violation
 from placement.models.checker.schedules.itinerary import SLACK, Spell
-from placement.models.timed import Timed
+from placement.models.timed import AS_GOOD_AS_DONE, Timed
 from placement.models.utility import utility_of
-
-_TOLERANCE = 1e-6
 
 
 class Outcome(NamedTuple):
@@ -29,7 +27,7 @@ def outcomes(timed: Timed, spells: list[Spell], work: list[float]) -> dict[int, 
     found = {}
     for job, spell in {spell.job: spell for spell in spells}.items():
         whole = timed.courses[job].work
-        complete = abs(totals[job] - whole) <= _TOLERANCE * whole + slack[job]
+        complete = abs(totals[job] - whole) <= AS_GOOD_AS_DONE * whole + slack[job]
         found[job] = Outcome(1.0 if complete else totals[job] / whole, spell.finish_s)
     return found
 
