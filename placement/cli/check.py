@@ -31,7 +31,7 @@ def check(
         if json:
             write_json(verdict)
         else:
-            write_text(describe_verdict(verdict, full=all))
+            write_text(describe_verdict(request, verdict, full=all))
     except BrokenPipeError:
         if verdict.valid:
             raise

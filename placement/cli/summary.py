@@ -48,7 +48,7 @@ def describe_answer(resolved: Resolved, answer: Answer, *, full: bool) -> str:
         _unplaced(answer, full),
         *map(_reservation, answer.reserved),
         _warnings(answer.warnings, full),
-        _scores({"Score": answer.score, "Bound": answer.bound}, full, "rank" if resolved.queues.shares else "priority"),
+        _scores({"Score": answer.score, "Bound": answer.bound}, full, resolved.request),
         paragraph(outcome, indent=""),
     )
 
@@ -65,7 +65,7 @@ def describe_schedule(request: Request, answer: Answer, *, full: bool) -> str:
         table(["Job", "Start", "Finish", "Tasks", "Nodes"], rows, "<>>><") + more,
         _unplaced(answer, full),
         _warnings(answer.warnings, full),
-        _scores({"Score": answer.score, "Bound": answer.bound}, full, "rank" if request.queues else "priority"),
+        _scores({"Score": answer.score, "Bound": answer.bound}, full, request),
         paragraph(outcome, indent=""),
     )
 
@@ -89,7 +89,7 @@ def _standing(answer: Answer) -> str:
     )
 
 
-def describe_verdict(verdict: Verdict, *, full: bool) -> str:
+def describe_verdict(request: Request, verdict: Verdict, *, full: bool) -> str:
     """The rules that an answer breaks, or its score if it breaks none."""
     if not verdict.valid:
         shown, more = _cut(verdict.violations, full)
@@ -99,7 +99,7 @@ def describe_verdict(verdict: Verdict, *, full: bool) -> str:
     steps, more = _cut(list(verdict.step_s.items()), full)
     return _join(
         table(["Job", "Modelled step"], [[job, _seconds(step_s)] for job, step_s in steps], "<>") + more,
-        _scores({"Score": verdict.score}, full),
+        _scores({"Score": verdict.score}, full, request),
         ["The answer is valid."],
     )
 
@@ -176,8 +176,8 @@ def _warnings(warnings: list[str], full: bool) -> list[str]:
     return [line for warning in shown for line in paragraph(f"Warning: {warning}")] + more
 
 
-def _scores(columns: dict[str, Score], full: bool, keyed_by: str = "priority") -> list[str]:
-    scores = list(columns.values())
+def _scores(columns: dict[str, Score], full: bool, request: Request) -> list[str]:
+    scores, keyed_by = list(columns.values()), "rank" if request.queues else "priority"
     priorities, more = _cut(sorted(scores[0].admitted, key=int, reverse=True), full)
     terms = {f"admitted, {keyed_by} {key}": [score.admitted.get(key) for score in scores] for key in priorities}
     for key in priorities:

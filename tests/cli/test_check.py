@@ -40,3 +40,9 @@ def test_an_unreadable_answer_is_bad_input(check):
     result = check({"alocations": []})
     assert result.exit_code == 2
     assert "standard input: alocations" in result.stderr
+
+
+def test_with_queues_scores_are_by_rank(tmp_path):
+    file = tmp_path / "request.json"
+    file.write_bytes(encoded(REQUEST | {"queues": [{"name": "lab"}]}))
+    assert "admitted, rank 0" in run("check", file, "-", stdin=answer_on("gpu1", "gpu2")).stdout

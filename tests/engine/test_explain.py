@@ -136,3 +136,16 @@ def test_every_change_starts_its_job_in_random_requests():
         data = with_queues(with_neighbours(random_request(seed, rules=0.3), seed), seed)
         kinds |= {change.kind for change in explained(data, "j0").changes}
     assert kinds >= {"relax", "shrink", "quota", "several"}
+
+
+@pytest.mark.parametrize(
+    ("old", "words"),
+    [
+        (job("old", role(1, 4), preemptible=True, running=tasks("a")), "evicting old"),
+        (job("old", role(1, 4), movable=True, running=tasks("a")), "moving old"),
+        (job("old", role(1, 4, max_count=2), movable=True, running=tasks("b", "a")), "shrinking old"),
+    ],
+)
+def test_a_job_that_starts_names_those_that_make_way(old, words):
+    data = request([node("a"), node("b", 4)], old, job("x", role(1, 8), priority=1))
+    assert explained(data).message == f"It starts on 1 node, after {words}."

@@ -11,8 +11,11 @@ from placement.engine.explaining.trials import Trials
 from placement.engine.warming import warm_up
 from placement.engine.wording import counted
 from placement.models.answer import Answer, Reason
+from placement.models.applying import not_among, running_tasks
 from placement.models.explanation import ChangeKind, Explanation, job_index
 from placement.models.resolved import Resolved
+
+_MOST_NAMES = 5
 
 
 def explain(resolved: Resolved, job: str, *, started: float | None = None) -> Explanation:
@@ -49,7 +52,32 @@ def _fate(trials: Trials, answer: Answer) -> tuple[Literal["runs", "starts", "ev
             return "evicted", None, f"It is evicted for {eviction['for']}."
     if trials.job.running:
         return "runs", None, "It runs already."
-    return "starts", None, f"It starts on {counted(len(trials.nodes_in(answer)), 'node')}."
+    return "starts", None, f"It starts on {counted(len(trials.nodes_in(answer)), 'node')}{_upheaval(trials, answer)}."
+
+
+def _upheaval(trials: Trials, answer: Answer) -> str:
+    """What must happen to running jobs before the job starts."""
+    name, resolved = trials.job.name, trials.resolved
+    allocations = {each.job: each for each in answer.allocations}
+    evicted = {entry["job"]: entry["for"] for entry in answer.preempted}
+    fates: dict[str, list[str]] = {"evicting": [], "moving": [], "shrinking": []}
+    awaited = set(allocations[name].after)
+    for index, job in enumerate(resolved.request.jobs):
+        if job.name in evicted:
+            if job.name in awaited or evicted[job.name] == name:
+                fates["evicting"].append(job.name)
+        elif job.name in awaited:
+            gang = resolved.gangs[resolved.gang_of[index]]
+            core = running_tasks(resolved, index)[: sum(role.count for role in gang.least.roles)]
+            stays = gang.counts and not not_among(core, allocations[job.name].tasks)
+            fates["shrinking" if stays else "moving"].append(job.name)
+    clauses = [f"{verb} {_some(names)}" for verb, names in fates.items() if names]
+    return f", after {' and '.join(clauses)}" if clauses else ""
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - _MOST_NAMES
+    return ", ".join(names[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _ways_to_start(trials: Trials) -> list[Climb]:
