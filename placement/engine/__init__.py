@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from placement.engine.reasons import survey_hopeless
 from placement.engine.sizing import with_sizes
 from placement.engine.starting import first_run
 from placement.engine.warming import warm_up
+from placement.engine.yielding import answer_with_yielding
 from placement.models.answer import Answer, Verdict
 from placement.models.checker import check
 from placement.models.decoding import read
@@ -41,6 +43,14 @@ def solve(request: Request | Resolved | Mapping[str, Any] | bytes, *, started: f
     if not resolved.fleet.names:
         return _checked(resolved, answer_without_nodes(resolved), started)
 
+    answer_to = partial(_answer, started=started)
+    answer = answer_with_yielding(resolved, answer_to, started) if resolved.extra_rank else answer_to(resolved)
+    with collector_paused():
+        return _checked(resolved, hide_placeholders(resolved, answer), started)
+
+
+def _answer(resolved: Resolved, started: float) -> Answer:
+    """With placeholders, and without giving back any extra worker that has a priority of its own."""
     options, began = resolved.request.options, time.monotonic()
     with collector_paused():
         run = first_run(resolved)
@@ -55,8 +65,7 @@ def solve(request: Request | Resolved | Mapping[str, Any] | bytes, *, started: f
     reserved = solve_in_turn(run, SOLVERS[options.solver], budget if one_step else budget.share(0.6))
     with collector_paused():
         answer = build_answer(run, budget, reserved)
-        answer = with_sizes(resolved, run, answer, SOLVERS[options.solver], budget)
-        return _checked(resolved, hide_placeholders(resolved, answer), started)
+        return with_sizes(resolved, run, answer, SOLVERS[options.solver], budget)
 
 
 def _checked(resolved: Resolved, answer: Answer, started: float) -> Answer:

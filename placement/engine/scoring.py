@@ -55,10 +55,12 @@ def with_objective(answer: Answer, final: Run, charge: float, bound: float) -> A
     value = final.worth.objective - charge
     score = replace(replace(answer.score, goodput=tidy(final.worth.goodput)), **{name: tidy(sign * value)})
     bound_score = replace(answer.bound, **{name: tidy(sign * (value if reaches(value, bound) else bound))})
-    gap = _widest_gap(score, bound_score, name)
-    return replace(
-        answer, status="optimal" if gap <= OPTIMAL_GAP else "feasible", score=score, bound=bound_score, gap=gap
-    )
+    return with_figures(answer, score, bound_score, name)
+
+
+def with_figures(answer: Answer, score: Score, bound: Score, objective: str) -> Answer:
+    gap = _widest_gap(score, bound, objective)
+    return replace(answer, status="optimal" if gap <= OPTIMAL_GAP else "feasible", score=score, bound=bound, gap=gap)
 
 
 def _widest_gap(score: Score, bound: Score, objective: str) -> float:

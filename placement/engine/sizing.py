@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from placement.engine.allocations import describe_allocations, describe_jobs
 from placement.engine.keeping import TasksOf, with_extras_kept
 from placement.engine.scoring import with_objective
-from placement.models.answer import Allocation, Answer, Proposal, ProposedAllocation, ProposedTask
+from placement.models.answer import Allocation, Answer, Proposal, ProposedAllocation, ProposedTask, Task
 from placement.models.applying import applied, benched, lean, not_among, running_tasks
 from placement.models.checker import check
-from placement.models.lending import lenders
+from placement.models.lending import kept_from_growing, lenders
 from placement.models.resolved import Resolved
 from placement.problem import compile_problem
 from placement.problem.arrays import ints
@@ -34,21 +34,27 @@ def with_sizes(resolved: Resolved, run: Run, first: Answer, solver: Solver, budg
         return first
     steps = _Steps(resolved, run, first, solver)
     changes = steps.sparing(budget.share(0.4)) or steps.kept
-    grown = steps.grown(changes, budget)
+    rigid = kept_from_growing(resolved, first.reserved)
+    grown = steps.grown(changes, budget, rigid)
     if steps.has_ring(after := steps.waits(grown)):
-        grown = steps.grown(changes, budget, rigid=steps.moved)
+        grown = steps.grown(changes, budget, rigid | steps.moved)
         after = steps.waits(grown, among_moves=False)
 
-    final = Run(compile_problem(replace(_idle(applied(resolved, grown)), growing=False)))
-    changed = sorted(index for index, tasks in grown.items() if tasks and tasks != running_tasks(resolved, index))
-    final.board.load(final.best)
-    allocations = describe_jobs(final, ints(changed), [grown[index] for index in changed], after)
+    final, allocations = carried_out(resolved, grown, after)
     charge = (first.score.moved or 0) * (resolved.request.options.move_price or 0)
     # Extra workers can only add to the cost, so the first step's bound on it stands.
     bound = run.bounds[-1] if grew or run.problem.minimises_cost else most_over_sizes(resolved, run)
     answer = with_objective(first, final, charge, float(bound))
     proved = first.stopped_by == "proof" and answer.gap == 0
     return replace(answer, allocations=allocations, stopped_by=budget.limit_met or ("proof" if proved else "stall"))
+
+
+def carried_out(resolved: Resolved, changes: TasksOf, after: dict[int, list[str]]) -> tuple[Run, list[Allocation]]:
+    """The cluster after the changes, and their allocations."""
+    final = Run(compile_problem(replace(_idle(applied(resolved, changes)), growing=False)))
+    changed = sorted(index for index, tasks in changes.items() if tasks and tasks != running_tasks(resolved, index))
+    final.board.load(final.best)
+    return final, describe_jobs(final, ints(changed), [changes[index] for index in changed], after)
 
 
 class _Steps:
@@ -66,6 +72,8 @@ class _Steps:
         self.moved = self._changes.keys() & resolved.load.nodes.keys()
         self._changes |= {self._index_of[entry["job"]]: [] for entry in first.preempted}
         self._leavers = self._changes.keys() & resolved.load.nodes.keys()
+        self._allocated = {self._index_of[each.job]: each for each in first.allocations}
+        self._ruled_leavers = {job for job in self._leavers if resolved.gangs[resolved.gang_of[job]].neighbours.binds}
         self.kept = with_extras_kept(resolved, self._changes, preferred)
 
     def _split(self, allocations: list[Allocation], run: Run) -> tuple[TasksOf, dict[int, int]]:
@@ -100,17 +108,17 @@ class _Steps:
         lawful = check(replace(self._lean, vacating=None), proposal).valid
         return with_extras_kept(resolved, changes, preferred) if lawful else None
 
-    def grown(self, changes: TasksOf, budget: Budget, rigid: set[int] | None = None) -> TasksOf:
+    def grown(self, changes: TasksOf, budget: Budget, rigid: set[int]) -> TasksOf:
         """With the growth that the next request would bring otherwise."""
         state = _idle(applied(self._resolved, changes))
-        run = Run(compile_problem(lending(benched(state, rigid or ()), ())))
+        run = Run(compile_problem(lending(benched(state, rigid), ())))
         if not len(run.problem.elastic):
             return changes
         self._solver(run, budget)
         return changes | {self._index_of[each.job]: each.tasks for each in describe_allocations(run, run.best)}
 
     def waits(self, changes: TasksOf, before: Resolved | None = None, among_moves: bool = True) -> dict[int, list[str]]:
-        """By job: the others that leave a node where it gets a task.
+        """By job: the others that leave a node where it gets a task, or that hold it up from elsewhere.
 
         Without `among_moves`, a job that moves does not wait for the extra workers of another.
         """
@@ -129,8 +137,21 @@ class _Steps:
             if index in self.moved and not among_moves:
                 least = {other: running_tasks(self._lean, other) for other in others & self.moved}
                 others -= {other for other, tasks in least.items() if not any(task.node in nodes for task in tasks)}
-            waits[index] = others
+            waits[index] = others | self._held_up_by(index, changes[index])
         return {index: [before.request.jobs[other].name for other in sorted(each)] for index, each in waits.items()}
+
+    def _held_up_by(self, index: int, tasks: list[Task]) -> set[int]:
+        """The evicted and moved jobs that may keep a job from these tasks by a limit or a rule about neighbours."""
+        resolved = self._resolved
+        if not (tasks and self._leavers):
+            return set()
+        if (first := self._allocated.get(index)) and _places(first.tasks) == _places(tasks):
+            return self._leavers.intersection(map(self._index_of.get, first.after))
+        limits = set(resolved.queues.limiting(index))
+        if resolved.gangs[resolved.gang_of[index]].neighbours.binds:
+            return self._leavers - {index}
+        sharing = (other for other in self._leavers if not limits.isdisjoint(resolved.queues.limiting(other)))
+        return self._ruled_leavers.union(sharing if limits else ()) - {index}
 
     def has_ring(self, after: dict[int, list[str]]) -> bool:
         try:
@@ -152,6 +173,10 @@ class _Steps:
             if tasks
         ]
         return Proposal(allocations=allocations)
+
+
+def _places(tasks: list[Task]) -> list[str]:
+    return [task.node for task in tasks]
 
 
 def _idle(resolved: Resolved) -> Resolved:

@@ -61,3 +61,7 @@ def refuse_what_is_only_now(request: Request) -> None:
     for name in ("vacate", "warm_start", "reserved"):
         if getattr(request, name):
             refuse(name)
+    for index, job in enumerate(request.jobs):
+        for position, role in enumerate(job.roles):
+            if role.extra_priority is not None:
+                refuse(f"jobs[{index}].roles[{position}].extra_priority", role.extra_priority)

@@ -11,7 +11,8 @@ def may_evict(resolved: Resolved, index: int) -> bool:
 
 
 def may_move(resolved: Resolved, index: int) -> bool:
-    return resolved.request.jobs[index].movable and _may_disturb(resolved, index)
+    """A move gives back every extra worker, whoever it is for."""
+    return resolved.request.jobs[index].movable and _may_disturb(resolved, index) and not resolved.guards_extras(index)
 
 
 def _may_disturb(resolved: Resolved, index: int) -> bool:

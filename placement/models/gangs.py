@@ -88,7 +88,8 @@ def _gang(levels: list[str], job: Job) -> Gang:
         within = max(neighbours.together[1], within or 0)
     elastic, counts = allowed_counts(job.roles)
     roles.append(roles.pop(elastic))
-    return Gang(roles, within, prefer, job.mix_gpu_models, gpus_of(roles), neighbours, counts=counts)
+    gang = Gang(roles, within, prefer, job.mix_gpu_models, gpus_of(roles), neighbours)
+    return replace(gang, counts=counts, extra_priority=job.roles[elastic].extra_priority) if counts else gang
 
 
 def _role(levels: list[str], role: Role) -> RoleNeeds:

@@ -7,6 +7,7 @@ weighted share into the parent's line, and so on up to the cluster.
 import math
 from collections import Counter, defaultdict
 
+from placement.models.errors import InputError
 from placement.models.resolved import GPU, MODEL_PREFIX, Amounts, Gang, Resolved
 from placement.models.turns import is_starving
 from placement.models.usage import usage_on_models, usage_on_nodes
@@ -30,6 +31,27 @@ def rank_jobs(resolved: Resolved) -> list[int]:
     keys = [(-steps, -band, job.priority) for (steps, band), job in zip(standings, jobs, strict=True)]
     rank = {key: number for number, key in enumerate(sorted(set(keys)))}
     return [rank[key] for key in keys]
+
+
+def rank_extras(resolved: Resolved) -> dict[int, int]:
+    """As `Resolved.extra_rank`. With queues extra workers borrow, so every quota outranks them. Raises `InputError`."""
+    jobs, rank_of = resolved.request.jobs, resolved.rank_of
+    stated = {at: gang.extra_priority for at, gang in enumerate(resolved.gangs) if gang.extra_priority is not None}
+    priorities = {job: stated[gang] for job, gang in enumerate(resolved.gang_of) if gang in stated} if stated else {}
+    for job, priority in priorities.items():
+        if priority > jobs[job].priority:
+            position = [role.extra_priority for role in jobs[job].roles].index(priority)
+            problem = f"{priority} is above the job's own priority of {jobs[job].priority}"
+            path = f"jobs[{job}].roles[{position}].extra_priority"
+            raise InputError(path, problem, "Lower it, or raise the job's `priority`", priority)
+    if not (priorities and resolved.queues.shares):
+        return priorities
+    borrowers = [job for job, (steps, _) in enumerate(_Ranking(resolved).standings()) if steps == _UNCOVERED]
+    level = {
+        priority: max((rank_of[job] for job in borrowers if jobs[job].priority <= priority), default=-1)
+        for priority in set(priorities.values())
+    }
+    return {job: min(level[priority], rank_of[job]) for job, priority in priorities.items()}
 
 
 class _Ranking:

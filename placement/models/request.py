@@ -18,6 +18,7 @@ Backend = Literal["cp_sat", "cbc", "gurobi", "cplex"]
 Selector = dict[str, str | Annotated[list[str], Meta(min_length=1)]]
 
 _Name = Annotated[str, Meta(min_length=1, max_length=limits.MAX_NAME_LENGTH)]
+_Priority = Annotated[int, Meta(ge=-limits.MAX_INTEGER - 1, le=limits.MAX_INTEGER)]
 _Count = Annotated[int, Meta(ge=1, le=limits.MAX_TASKS)]
 _Natural = Annotated[int, Meta(ge=0, le=limits.MAX_INTEGER)]
 _Positive = Annotated[float, Meta(ge=1e-6, le=1e9)]
@@ -96,6 +97,9 @@ class Role(_Input, frozen=True, kw_only=True):
     sizes: Annotated[
         list[_Count], Meta(max_length=limits.MAX_SIZES, description="The only other counts that it may run with.")
     ] = []
+    extra_priority: Annotated[
+        _Priority | None, _about("Its running tasks beyond `count` are given back only for jobs of higher priority.")
+    ] = None
     segments: Annotated[
         list[Segment], Meta(max_length=limits.MAX_SEGMENTS, description="Runs of ranks kept together, largest first.")
     ] = []
@@ -188,7 +192,7 @@ class Job(_Input, frozen=True, kw_only=True):
 
     name: Annotated[_Name, _about("Unique in the request.")]
     roles: Annotated[list[Role], Meta(min_length=1, max_length=limits.MAX_ROLES, description="Its kinds of task.")]
-    priority: Annotated[int, Meta(ge=-limits.MAX_INTEGER - 1, le=limits.MAX_INTEGER, description="Higher wins.")] = 0
+    priority: Annotated[_Priority, _about("Higher wins.")] = 0
     weight: Annotated[_Positive, _about("Multiplies the job's worth within its priority.")] = 1.0
     queue: Annotated[str | None, _about("One of the request's `queues`.")] = None
     within: Annotated[str | None, _about("A level: all tasks lie in one of its domains.")] = None

@@ -116,6 +116,7 @@ class Gang(Struct, frozen=True):
     """If it is elastic: the counts that its last role may have, ascending. Extra workers come last."""
     lent: range | None = None
     """If it runs and is being resized: the held ranks of its last role whose resources the load no longer has."""
+    extra_priority: int | None = None
 
     @property
     def size(self) -> float:
@@ -250,10 +251,18 @@ class Resolved(Struct, frozen=True):
     """With it, `request` has the placeholders in place of `vacate`."""
     growing: bool = True
     """False while it is settled who runs, in a request whose growth is a step of its own."""
+    extra_rank: dict[int, int] = {}
+    """By elastic job that has an `extra_priority`: the rank of its extra workers."""
 
     @property
     def objective(self) -> str:
         return self.request.options.objective or "goodput"
+
+    def guards_extras(self, index: int) -> bool:
+        """Whether a job runs extra workers that have a priority of their own."""
+        if index not in self.extra_rank or index not in self.load.nodes:
+            return False
+        return len(self.load.nodes[index]) > sum(role.count for role in self.gangs[self.gang_of[index]].least.roles)
 
     @property
     def written(self) -> Request:

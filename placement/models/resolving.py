@@ -14,9 +14,10 @@ from placement.models.load import LoadBuilder
 from placement.models.neighbours import require_sound_groups
 from placement.models.profiles import resolve_profiles
 from placement.models.queues import held_to_one_model, queue_slips, resolve_queues
-from placement.models.ranking import rank_jobs
+from placement.models.ranking import rank_extras, rank_jobs
 from placement.models.request import Request
 from placement.models.resolved import Resolved
+from placement.models.sizes import without_lost_extras
 from placement.models.slips import SlipFinder
 from placement.models.turns import require_consistent_times
 from placement.models.vacating import with_placeholders
@@ -26,11 +27,15 @@ def resolve(request: Request) -> Resolved:
     """Resolve a request that `decoding.read` has accepted. Raises `InputError`."""
     refuse_what_needs_time(request)
     resolved = resolve_jobs(request)
+    if trimmed := without_lost_extras(resolved):
+        resolved = replace(resolve_jobs(trimmed), warnings=resolved.warnings)
+    resolved = replace(resolved, extra_rank=rank_extras(resolved))
     if request.vacate is None:
         return resolved
     rewritten, vacating = with_placeholders(resolved, request.vacate)
     rank_of = resolved.rank_of + [vacating.rank] * len(vacating.placeholders)
-    return replace(resolve_jobs(rewritten, rank_of), warnings=resolved.warnings, vacating=vacating)
+    seated = resolve_jobs(rewritten, rank_of)
+    return replace(seated, warnings=resolved.warnings, vacating=vacating, extra_rank=resolved.extra_rank)
 
 
 def resolve_jobs(request: Request, rank_of: list[int] | None = None) -> Resolved:

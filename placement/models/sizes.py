@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from placement.models.errors import InputError, UnsupportedError
 from placement.models.limits import MAX_SIZES, require_at_most
 from placement.models.quantities import amounts_of
-from placement.models.request import Job, Role, Training
-from placement.models.resolved import GPU, WHOLE, Gang
+from placement.models.request import Job, Request, Role, Training
+from placement.models.resolved import GPU, LOST, WHOLE, Gang, Resolved
 from placement.models.wording import placed_under, show
 
 
@@ -15,6 +17,9 @@ def allowed_counts(roles: list[Role]) -> tuple[int, Sequence[int]]:
     found: tuple[int, Sequence[int]] = -1, ()
     for position, role in enumerate(roles):
         if role.max_count is None and not role.sizes:
+            if role.extra_priority is not None:
+                path, remedy = f"roles[{position}].extra_priority", "Give it `max_count` or `sizes`, or leave this out"
+                raise InputError(path, f"role {show(role.name)} has no extra workers", remedy, role.extra_priority)
             continue
         try:
             counts = counts_of(role)
@@ -61,6 +66,22 @@ def size_running_jobs(jobs: list[Job], gangs: list[Gang], gang_of: list[int]) ->
                 numbers[key] = len(gangs)
                 gangs.append(gang.resized(key[1]))
             gang_of[index] = numbers[key]
+
+
+def without_lost_extras(resolved: Resolved) -> Request | None:
+    """The request less the lost extra workers that no surviving one follows, if it has any. They are not repaired."""
+    trimmed = {}
+    for index in resolved.load.damaged:
+        job, gang = resolved.request.jobs[index], resolved.gangs[resolved.gang_of[index]]
+        if gang.counts:
+            role = gang.roles[-1]
+            count = gang.covering(max((rank + 1 for rank, node in enumerate(role.held) if node != LOST), default=0))
+            if count < role.count:
+                running = [task for task in job.running if task.role != role.name or task.rank < count]
+                trimmed[index] = replace(job, running=running)
+    if not trimmed:
+        return None
+    return replace(resolved.request, jobs=[trimmed.get(*each) for each in enumerate(resolved.request.jobs)])
 
 
 def measurements(training: Training) -> dict[str, list[tuple[float, float]]]:

@@ -130,6 +130,18 @@ def test_a_job_waits_for_both_its_victim_and_what_is_given_back(solver):
     assert (found.score.goodput, found.status) == (32, "optimal")
 
 
+@pytest.mark.parametrize("most", [1, 2])
+@pytest.mark.parametrize("tie", [{"apart": {"group": "g", "level": "rack"}}, {"queue": "q"}])
+def test_a_job_waits_for_a_victim_that_holds_it_up_from_another_node(tie, most):
+    nodes = [node("a", 16, labels={"rack": "r", "disk": "ssd"}), node("b", labels={"rack": "r"})]
+    old = job("old", role(1, 8), preemptible=True, running=tasks("b"), **tie)
+    new = job("new", role(1, 4, max_count=most, selector={"disk": "ssd"}), priority=1, **tie)
+    data = request(nodes, old, new, job("idle", role(gpu=0, max_count=2, selector={"disk": "ssd"})))
+    data["cluster"]["levels"] = ["rack"]
+    found = answer_to(data | ({"queues": [{"name": "q", "limit": {"gpu": 8}}]} if "queue" in tie else {}))
+    assert (counts(found)["new"], found.allocations[0].after) == (most, ["old"])
+
+
 def test_the_checker_refuses_an_eviction_that_giving_back_would_spare():
     proposed = {"allocations": [{"job": "new", "tasks": tasks("b2"), "after": ["batch"]}]}
     proposed["preempted"] = [{"job": "batch", "for": "new"}]
@@ -161,6 +173,13 @@ def test_extra_workers_leave_a_drained_node_and_start_again_elsewhere():
 
 def test_a_job_is_repaired_and_grows_in_one_answer():
     assert counts(answer_to(racks(job("j", role(2, 8, max_count=4), running=tasks("a1", "gone"))))) == {"j": 4}
+
+
+def test_lost_last_workers_are_growth_and_do_not_pass_a_waiting_job():
+    data = racks(job("j", role(1, 8, max_count=4), running=tasks("a1", "a2", "b1", "gone")), job("new", role(1, 8)))
+    found = answer_to(data)
+    assert (hosts(found), found.unplaced, "gone" in found.warnings[0]) == ({"new": ["b2"]}, [], True)
+    assert answer_to(applied(data, found)).allocations == []
 
 
 def test_the_checker_holds_an_answer_to_the_rules_of_size():

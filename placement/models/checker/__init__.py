@@ -26,6 +26,7 @@ from placement.models.checker.sizes import JUDGED_LEAN, Sizes
 from placement.models.checker.topology import misplaced_ranks
 from placement.models.checker.traffic import step_times
 from placement.models.checker.turnover import Turnover
+from placement.models.checker.yielding import Yielding
 from placement.models.decoding import Source, read
 from placement.models.leaving import without
 from placement.models.limits import MAX_VIOLATIONS
@@ -47,11 +48,19 @@ def check(resolved: Resolved, answer: Answer | Proposal) -> Verdict:
     wrong = list(islice(wrongly_vacated(resolved, answer), MAX_VIOLATIONS))
     if vacating:
         answer = show_placeholders(resolved, vacating, replace(answer, vacated=[]) if wrong else answer)
-    verdict = (_check_sizes if any(gang.counts for gang in resolved.gangs) else _check)(
-        resolved, answer, devices_required
+    judge = (
+        _check_yielding if resolved.extra_rank else _check_sizes if any(g.counts for g in resolved.gangs) else _check
     )
+    verdict = judge(resolved, answer, devices_required)
     score = counted_in_nodes(vacating, verdict.score) if vacating else verdict.score
     return Verdict(verdict.valid and not wrong, wrong or verdict.violations, score, verdict.step_s)
+
+
+def _check_yielding(resolved: Resolved, answer: Answer | Proposal, devices_required: bool) -> Verdict:
+    yielding = Yielding(resolved, answer)
+    verdict = _check_sizes(yielding.resolved, yielding.answer, devices_required)
+    violations = verdict.violations or list(islice(yielding.violations(), MAX_VIOLATIONS))
+    return replace(verdict, valid=not violations, violations=violations)
 
 
 def _check_sizes(resolved: Resolved, answer: Answer | Proposal, devices_required: bool) -> Verdict:

@@ -60,7 +60,7 @@ def wrongful_evictions(
     for job, victims in victims_of.items():
         yield from _too_disruptive(layout, job, victims)
         needs_limit = turnover.accounts.takes_any(layout.jobs[job], overdrawn)
-        if not needs_limit and _fits_elsewhere(layout, remainder, unevicted, job, barred):
+        if not needs_limit and fits_elsewhere(layout, remainder, unevicted, job, barred):
             yield layout.violation("preempted", job, "it evicts jobs, but fits in what remains on other nodes")
 
 
@@ -72,7 +72,7 @@ def _too_disruptive(layout: Layout, job: int, victims: list[int]) -> Iterator[Vi
         yield layout.violation("max_evicted_ratio", job, f"it evicts jobs of size {lost:g}, and may evict {most:g}")
 
 
-def _fits_elsewhere(layout: Layout, remainder: Remainder, unevicted: Neighbourhood, job: int, barred: Array) -> bool:
+def fits_elsewhere(layout: Layout, remainder: Remainder, unevicted: Neighbourhood, job: int, barred: Array) -> bool:
     """Decided for gangs of one role, each of whose tasks gives back exactly one slot."""
     gang = layout.gangs[layout.gang_of_job[job]]
     if len(gang.roles) > 1 or gang.holds or layout.resolved.queues.limits_models(layout.jobs[job]):

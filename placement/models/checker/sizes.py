@@ -52,13 +52,12 @@ class Sizes:
 
     def _take(self, index: int, allocation: _AnyAllocation) -> None:
         resolved, gang = self._resolved, self._gang(index)
-        role, tasks = gang.roles[-1], {(task.role, task.rank): task for task in allocation.tasks}
-        count = gang.covering(sum(name == role.name for name, _ in tasks))
+        role = gang.roles[-1]
+        count = gang.covering(len({task.rank for task in allocation.tasks if task.role == role.name}))
         if index not in resolved.load.nodes:
             self._counts[index] = max(count, role.count)
             return
-        old = running_tasks(resolved, index)
-        same = next((at for at, task in enumerate(old) if not _stays(task, tasks)), len(old)) - len(old) + role.count
+        same = unchanged_count(resolved, index, allocation)
         least = gang.counts[0] if index in self._lenders else role.count
         if same < min(least, count) and may_move(resolved, index):
             self._counts[index] = max(count, least)
@@ -89,7 +88,7 @@ class Sizes:
         """For an answer whose placement is valid."""
         if not self._shed:
             return
-        givers, needs = defaultdict[str, set[int]](set), _Needs(*self.lean(), self._floors, self._resolved)
+        givers, needs = defaultdict[str, set[int]](set), Needs(*self.lean(), self._floors, self._resolved)
         for index, shed in self._shed.items():
             name = self._jobs[index].name
             if index not in self._lenders:
@@ -114,6 +113,13 @@ class Sizes:
         return replace(allocation, after=after)
 
 
+def unchanged_count(resolved: Resolved, index: int, allocation: _AnyAllocation) -> int:
+    """The first rank of a running job's elastic role that it changes; below 0 if it changes another role."""
+    old, tasks = running_tasks(resolved, index), {(task.role, task.rank): task for task in allocation.tasks}
+    same = next((at for at, task in enumerate(old) if not _stays(task, tasks)), len(old))
+    return same - len(old) + present_count(resolved, index)
+
+
 def _stays(task: Task, tasks: dict[tuple[str, int], AnyTask]) -> bool:
     stated = tasks.get((task.role, task.rank))
     return stated is not None and stated.node == task.node and sorted(stated.gpus or task.gpus) == sorted(task.gpus)
@@ -124,7 +130,7 @@ def _new(allocation: _AnyAllocation, staying: list[Task]) -> list[AnyTask]:
     return [task for task in allocation.tasks if (task.role, task.rank) not in ranks]
 
 
-class _Needs:
+class Needs:
     """The room that the jobs which start or move take at their least sizes. What leavers free is not counted."""
 
     def __init__(self, least: Resolved, answer: Answer | Proposal, floors: dict[int, int], present: Resolved) -> None:
