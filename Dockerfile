@@ -14,10 +14,12 @@ ENV PATH=/opt/placement/bin:$PATH \
 RUN useradd --uid 10001 --no-create-home placement \
     && install --directory --owner placement "$PLACEMENT_CACHE_DIR"
 USER 10001
-RUN python -c "from placement.engine import warm_up; warm_up()"
+RUN python -c "from placement.scheduling import warm_up; warm_up()"
 
+# Beyond loopback, the service starts only with PLACEMENT_TOKEN, PLACEMENT_TOKEN_FILE or PLACEMENT_ALLOW_ANONYMOUS=1.
+ENV PLACEMENT_HOST=0.0.0.0
 EXPOSE 8000
 HEALTHCHECK --interval=10s --timeout=5s --start-period=60s \
     CMD ["python", "-c", "from urllib.request import urlopen; urlopen('http://127.0.0.1:8000/readyz', timeout=4)"]
 ENTRYPOINT ["placement"]
-CMD ["serve", "--host", "0.0.0.0"]
+CMD ["serve"]

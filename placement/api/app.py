@@ -1,26 +1,30 @@
-"""The routes. Bodies go to msgspec as raw bytes, which is many times faster than FastAPI's own decoding."""
+"""The routes."""
 
-import os
-import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Coroutine
+from typing import Any
 
 import fastapi
 import msgspec
 from fastapi import FastAPI, Response
 from fastapi.responses import RedirectResponse
+from fastapi.routing import APIRoute
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp
 
 from placement import __version__
 from placement.api.examples import CHECK_EXAMPLES, EXPLAIN_EXAMPLES, SCHEDULE_EXAMPLES, SOLVE_EXAMPLES
-from placement.api.limits import DEFAULT_MAX_BODY_MIB, require_body_within
-from placement.api.openapi import JSON_MEDIA_TYPE, Schemas
-from placement.api.problems import handle_errors, status_problem
-from placement.api.workers import Workers
+from placement.api.gate import DOCS_FILES, OPEN_PATHS, Gate, respond
+from placement.api.openapi import Schemas
+from placement.api.problems import REPORT_IT, Reply, StatusError
+from placement.api.service import Service
+from placement.api.settings import Settings
 from placement.models.answer import Answer, Verdict
 from placement.models.explanation import ExplainRequest, Explanation
 from placement.models.request import CheckRequest, Request
 
-_BODY_PROBLEMS = (400, 413, 422, 500)
+_BODY_PROBLEMS = (400, 401, 408, 413, 415, 422, 429, 500, 503, 504)
 
 
 class Health(msgspec.Struct):
@@ -30,101 +34,96 @@ class Health(msgspec.Struct):
     version: str
 
 
-def create_app(*, concurrency: int | None = None, max_body_mib: int = DEFAULT_MAX_BODY_MIB) -> FastAPI:
-    """The service as an ASGI application. `concurrency` is how many solves run at once: by default, one a core."""
-    workers = Workers(concurrency or os.cpu_count() or 1)
-    schemas = Schemas()
-    healthy = msgspec.json.encode(Health("ok", __version__))
+class _BareRoute(APIRoute):
+    """Hands the request straight to its function. FastAPI's search for parameters would only cost time."""
 
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        workers.start()
-        yield
-        workers.stop()
+    def get_route_handler(self) -> Callable[[fastapi.Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
 
-    app = FastAPI(
+
+def create_app(settings: Settings) -> ASGIApp:
+    """The service as an ASGI application."""
+    service, schemas = Service(settings), Schemas()
+    healthy = Reply(200, msgspec.json.encode(Health("ok", __version__)))
+    app = FastAPIOffline(
         title="placement",
         summary="Decides where deep-learning jobs run on a GPU cluster.",
         version=__version__,
-        lifespan=lifespan,
+        lifespan=lambda _: service.running(),
         redoc_url=None,
+        static_url=DOCS_FILES,
+        swagger_ui_parameters={"validatorUrl": None},
         default_response_class=Response,
         generate_unique_id_function=lambda route: route.name,
+        exception_handlers={HTTPException: _no_route, Exception: _fault},
     )
-    handle_errors(app)
+    app.router.route_class = _BareRoute
 
-    @app.post(
-        "/v1/solve",
-        openapi_extra=schemas.body(Request, SOLVE_EXAMPLES),
-        responses=schemas.responses(Answer, *_BODY_PROBLEMS),
-    )
+    def posted(path: str, body: type, examples: dict[str, Any], reply: type) -> Callable[[Any], object]:
+        responses = schemas.responses(reply, *_BODY_PROBLEMS)
+        return app.post(path, openapi_extra=schemas.body(body, examples), responses=responses)
+
+    @posted("/v1/solve", Request, SOLVE_EXAMPLES, Answer)
     async def solve(http: fastapi.Request) -> Response:
         """Place the waiting jobs now. A job that cannot run is listed in `unplaced`, and is no error."""
-        arrived = time.monotonic()
-        return _json(await workers.solve(await _read_body(http, max_body_mib), arrived))
+        return respond(await service.answer("solve", http))
 
-    @app.post(
-        "/v1/check",
-        openapi_extra=schemas.body(CheckRequest, CHECK_EXAMPLES),
-        responses=schemas.responses(Verdict, *_BODY_PROBLEMS),
-    )
+    @posted("/v1/check", CheckRequest, CHECK_EXAMPLES, Verdict)
     async def check(http: fastapi.Request) -> Response:
         """Check and score anyone's answer. One that breaks a rule gets status 200 with `valid` false."""
-        return _json(await workers.check(await _read_body(http, max_body_mib)))
+        return respond(await service.answer("check", http))
 
-    @app.post(
-        "/v1/explain",
-        openapi_extra=schemas.body(ExplainRequest, EXPLAIN_EXAMPLES),
-        responses=schemas.responses(Explanation, *_BODY_PROBLEMS),
-    )
+    @posted("/v1/explain", ExplainRequest, EXPLAIN_EXAMPLES, Explanation)
     async def explain(http: fastapi.Request) -> Response:
         """Say why one job waits, and which changes would start it. The request's time limit covers all the solves."""
-        arrived = time.monotonic()
-        return _json(await workers.explain(await _read_body(http, max_body_mib), arrived))
+        return respond(await service.answer("explain", http))
 
-    @app.post(
-        "/v1/schedule",
-        openapi_extra=schemas.body(Request, SCHEDULE_EXAMPLES),
-        responses=schemas.responses(Answer, *_BODY_PROBLEMS),
-    )
+    @posted("/v1/schedule", Request, SCHEDULE_EXAMPLES, Answer)
     async def schedule(http: fastapi.Request) -> Response:
         """Plan when and where every job runs. Each needs `steps` or `duration_s`."""
-        arrived = time.monotonic()
-        return _json(await workers.schedule(await _read_body(http, max_body_mib), arrived))
+        return respond(await service.answer("schedule", http))
 
     @app.get("/healthz", responses=schemas.responses(Health))
-    async def health() -> Response:
+    async def health(_: fastapi.Request) -> Response:
         """Answers as soon as the process listens."""
-        return _json(healthy)
+        return respond(healthy)
 
     @app.get("/readyz", responses=schemas.responses(Health, 503))
-    async def readiness() -> Response:
+    async def readiness(_: fastapi.Request) -> Response:
         """Succeeds once the solver is loaded."""
-        if not workers.warmed_at.done():
-            return status_problem(503, "The solver is still loading", "Ask again shortly", {"Retry-After": "1"})
-        if workers.warmed_at.exception():
-            return status_problem(503, "The solver could not be loaded", "See the service's log")
-        return _json(healthy)
+        return respond(problem.reply if (problem := service.unreadiness) else healthy)
+
+    @app.get("/metrics", responses=schemas.text_responses("The metrics.", 401))
+    async def metrics(_: fastapi.Request) -> Response:
+        """In Prometheus's text format."""
+        return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @app.get("/", include_in_schema=False)
-    async def home() -> Response:
+    async def home(_: fastapi.Request) -> Response:
         return RedirectResponse("docs")
 
-    # FastAPI keeps the document that it makes here, and serves that.
-    app.openapi()["components"] = {"schemas": schemas.components}
-    return app
+    _complete_document(app, schemas, guarded=settings.token is not None)
+    return Gate(app, settings, service.metrics, set(app.openapi()["paths"]))
 
 
-def _json(body: bytes) -> Response:
-    return Response(body, media_type=JSON_MEDIA_TYPE)
+def _complete_document(app: FastAPI, schemas: Schemas, *, guarded: bool) -> None:
+    """FastAPI keeps the document that it makes here, and serves that."""
+    document = app.openapi()
+    document["components"] = {"schemas": schemas.components}
+    if guarded:
+        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        for path in document["paths"].keys() - OPEN_PATHS:
+            for operation in document["paths"][path].values():
+                operation["security"] = [{"token": []}]
 
 
-async def _read_body(http: fastapi.Request, limit_mib: int) -> bytes:
-    # Starlette's own limiter replies in plain text, whatever the error handlers say.
-    require_body_within(limit_mib, int(http.headers.get("content-length", 0)))
-    chunks, size = [], 0
-    async for chunk in http.stream():
-        size += len(chunk)
-        require_body_within(limit_mib, size)
-        chunks.append(chunk)
-    return b"".join(chunks)
+async def _no_route(request: fastapi.Request, error: HTTPException) -> Response:
+    allowed = (error.headers or {}).get("Allow")
+    remedy = f"Use {allowed}" if allowed else "See /docs for the routes"
+    problem = f"{request.method} {request.scope['path']} is not served"
+    return respond(StatusError(error.status_code, problem, remedy, error.headers).reply)
+
+
+async def _fault(_: fastapi.Request, error: Exception) -> Response:
+    # uvicorn logs the error and then drops the connection, so the caller must not send on it again.
+    return respond(StatusError(500, "The service failed", REPORT_IT, {"Connection": "close"}).reply)

@@ -1,63 +1,54 @@
-"""Turns every error into an RFC 9457 response."""
+"""Turns every error into an RFC 9457 reply."""
 
-import logging
 import math
 import reprlib
 from collections.abc import Mapping
 from http import HTTPStatus
 from itertools import islice
+from typing import NamedTuple
 
 import msgspec
-from fastapi import FastAPI, Request, Response
-from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 
-from placement.client.problems import PROBLEM_MEDIA_TYPE, REFUSALS, ProblemDetails, Refusal
-from placement.models.errors import InputError, InternalError
+from placement.client.problems import REFUSALS, ProblemDetails, Refusal
+from placement.models.errors import InputError
+
+REPORT_IT = "Report this with the request; the service's log has the details"
+RETRY_SOON = {"Retry-After": "1"}
 
 _MOST_LETTERS = 2000
 _MOST_ITEMS = 10
 _MOST_DEPTH = 2
-_REPORT_IT = "Report this with the request; the service's log has the details"
-
-_log = logging.getLogger("placement")
 
 
-def handle_errors(app: FastAPI) -> None:
-    """Make `app` answer every error with a problem body."""
+class Reply(NamedTuple):
+    """JSON for status 200, and a problem for any other."""
 
-    @app.exception_handler(InputError)
-    async def bad_input(_: Request, error: InputError) -> Response:
-        return _respond(next(refusal for kind, refusal in REFUSALS.items() if isinstance(error, kind)), error)
-
-    @app.exception_handler(HTTPException)
-    async def no_route(request: Request, error: HTTPException) -> Response:
-        allowed = (error.headers or {}).get("Allow")
-        remedy = f"Use {allowed}" if allowed else "See /docs for the routes"
-        problem = f"{request.method} {request.scope['path']} is not served"
-        return status_problem(error.status_code, problem, remedy, error.headers)
-
-    @app.exception_handler(ClientDisconnect)
-    async def broken_upload(_: Request, error: ClientDisconnect) -> Response:
-        return status_problem(400, "The body ended early", "Send it again")
-
-    @app.exception_handler(InternalError)
-    async def withheld(_: Request, error: InternalError) -> Response:
-        _log.error("An answer was withheld", exc_info=error)
-        return status_problem(500, str(error).rstrip("."), _REPORT_IT)
-
-    @app.exception_handler(Exception)
-    async def fault(_: Request, error: Exception) -> Response:
-        # uvicorn logs the error and then drops the connection, so the caller must not send on it again.
-        return status_problem(500, "The service failed", _REPORT_IT, {"Connection": "close"})
+    status: int
+    body: bytes
+    headers: Mapping[str, str] | None = None
 
 
-def status_problem(status: int, problem: str, remedy: str, headers: Mapping[str, str] | None = None) -> Response:
+class StatusError(Exception):
     """A problem that is about no part of the body, and means no more than its HTTP status."""
-    return _respond(Refusal("about:blank", HTTPStatus(status).phrase, status), InputError("", problem, remedy), headers)
+
+    def __init__(self, status: int, problem: str, remedy: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(problem)
+        refusal = Refusal("about:blank", HTTPStatus(status).phrase, status)
+        self.reply = Reply(status, _encode(refusal, InputError("", problem, remedy)), headers)
 
 
-def _respond(refusal: Refusal, error: InputError, headers: Mapping[str, str] | None = None) -> Response:
+def busy(status: int, problem: str) -> StatusError:
+    """A refusal that the same request may not meet a moment later."""
+    return StatusError(status, problem, "Send it again shortly, or give the service more workers", RETRY_SOON)
+
+
+def refuse(error: InputError) -> Reply:
+    """The reply to bad input."""
+    refusal = next(refusal for kind, refusal in REFUSALS.items() if isinstance(error, kind))
+    return Reply(refusal.status, _encode(refusal, error))
+
+
+def _encode(refusal: Refusal, error: InputError) -> bytes:
     details = ProblemDetails(
         type=refusal.type,
         title=refusal.title,
@@ -68,7 +59,7 @@ def _respond(refusal: Refusal, error: InputError, headers: Mapping[str, str] | N
         problem=_text(error.problem),
         remedy=_text(error.remedy),
     )
-    return Response(msgspec.json.encode(details), refusal.status, headers, PROBLEM_MEDIA_TYPE)
+    return msgspec.json.encode(details)
 
 
 def _text(text: str) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import placement
-from placement.cli.parameters import AllFlag, JsonFlag, RequestFile, ServerUrl
+from placement.cli.parameters import AllFlag, JsonFlag, RequestFile, ServerUrl, connect
 from placement.cli.streams import EXIT_FAULT, read_document, write_json, write_text
 from placement.cli.summary import describe_verdict
 from placement.models.answer import Proposal
@@ -24,7 +24,7 @@ def check(
     if server is None:
         verdict = placement.check(request, answer)
     else:
-        with placement.Client(server) as client:
+        with connect(server) as client:
             verdict = client.check(request, answer)
     # The status still tells the verdict to a pipeline that has stopped reading.
     try:

@@ -6,7 +6,7 @@ import typer
 from msgspec.structs import replace
 
 import placement
-from placement.cli.parameters import JsonFlag, RequestFile, ServerUrl
+from placement.cli.parameters import JsonFlag, RequestFile, ServerUrl, connect
 from placement.cli.solve import overridden
 from placement.cli.streams import read_document, write_json, write_text
 from placement.cli.tables import paragraph, table
@@ -27,7 +27,7 @@ def explain(
     if server is None:
         explanation = placement.explain(request, job)
     else:
-        with placement.Client(server) as client:
+        with connect(server) as client:
             explanation = client.explain(request, job)
     if json:
         write_json(explanation)

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec.structs import replace
 
 import placement
-from placement.cli.parameters import AllFlag, JsonFlag, RequestFile, ServerUrl
+from placement.cli.parameters import AllFlag, JsonFlag, RequestFile, ServerUrl, connect
 from placement.cli.solve import overridden, override
 from placement.cli.streams import read_document, write_json, write_text
 from placement.cli.summary import describe_schedule
@@ -36,7 +36,7 @@ def schedule(
     if server is None:
         answer = placement.schedule(request)
     else:
-        with placement.Client(server) as client:
+        with connect(server) as client:
             answer = client.schedule(request)
     if json:
         write_json(answer)

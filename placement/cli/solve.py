@@ -5,8 +5,7 @@ from typing import Annotated, Any
 import typer
 from msgspec.structs import replace
 
-import placement
-from placement.cli.parameters import AllFlag, JsonFlag, RequestFile, ServerUrl
+from placement.cli.parameters import AllFlag, JsonFlag, RequestFile, ServerUrl, connect
 from placement.cli.streams import read_document, write_json, write_text
 from placement.cli.summary import describe_answer
 from placement.models.answer import Answer, Proposal
@@ -69,7 +68,7 @@ def overridden(options: Options, flags: dict[str, Any]) -> Options:
 
 def _answer(resolved: Resolved, server: str | None) -> Answer:
     if server is not None:
-        with placement.Client(server) as client:
+        with connect(server) as client:
             return client.solve(resolved.written)
     from placement import engine
 

@@ -1,29 +1,36 @@
 """What to send and how to read the reply, apart from the sending, which alone differs between the two clients."""
 
-from collections.abc import Iterator
+import gzip
+import os
+import ssl
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
 
 import httpx
 import msgspec
 
 from placement.client.errors import ServerError, ServiceConnectionError, ServiceTimeoutError
 from placement.client.problems import REFUSALS, ProblemDetails
+from placement.client.retrying import Patience
 from placement.models.answer import Answer, Proposal, Verdict
 from placement.models.decoding import Source, read
 from placement.models.errors import InputError, PlacementError
 from placement.models.explanation import ExplainRequest, Explanation
 from placement.models.limits import MAX_TIME_LIMIT_S
 from placement.models.request import CheckRequest, Options, Request
+from placement.models.tokens import clean_token
 from placement.models.wording import show
 
 Reply = TypeVar("Reply")
+Authority = str | os.PathLike[str] | ssl.SSLContext
 
 CONNECT_TIMEOUT_S = 5.0
 GRACE_S = 60.0
 """Allowed on top of a time limit. It covers a service that is still compiling its kernels."""
 _OVERRUN = 1.1
+_WORTH_COMPRESSING = 2**16
 
 
 class _TimeLimit(msgspec.Struct, frozen=True):
@@ -44,13 +51,24 @@ class Call(Generic[Reply]):
     body: bytes
     reply_type: type[Reply]
     time_limit_s: float
+    encoding: str = "identity"
 
-    def request(self, http: httpx.Client | httpx.AsyncClient, timeout_s: float | None) -> httpx.Request:
-        """What to send. Without `timeout_s`, the wait follows from the time limit."""
-        if timeout_s is None:
-            timeout_s = self.time_limit_s * _OVERRUN + GRACE_S
-        timeout = httpx.Timeout(timeout_s, connect=min(timeout_s, CONNECT_TIMEOUT_S))
+    def compressed(self) -> "Call[Reply]":
+        """With gzip, if the body is large."""
+        if len(self.body) < _WORTH_COMPRESSING:
+            return self
+        return replace(self, body=gzip.compress(self.body, compresslevel=1), encoding="gzip")
+
+    def patience(self, timeout_s: float | None) -> Patience:
+        """Without `timeout_s`, the wait follows from the time limit."""
+        return Patience(self.time_limit_s * _OVERRUN + GRACE_S if timeout_s is None else timeout_s)
+
+    def request(self, http: httpx.Client | httpx.AsyncClient, patience: Patience) -> httpx.Request:
+        """What to send."""
+        timeout = httpx.Timeout(patience.left_s, connect=min(patience.left_s, CONNECT_TIMEOUT_S))
         headers = {"Content-Type": "application/json"}
+        if self.encoding != "identity":
+            headers["Content-Encoding"] = self.encoding
         return http.build_request("POST", self.route, content=self.body, headers=headers, timeout=timeout)
 
     def reply(self, response: httpx.Response) -> Reply:
@@ -82,6 +100,21 @@ def explain_call(request: Source, job: str) -> Call[Explanation]:
     return Call("/v1/explain", _encode(asked), Explanation, asked.request.options.time_limit_s)
 
 
+def connection(url: str, headers: Mapping[str, str] | None, token: str | None, ca: Authority | None) -> dict[str, Any]:
+    """The arguments for either of httpx's clients."""
+    sent = httpx.Headers(headers)
+    if token is not None:
+        sent["Authorization"] = f"Bearer {clean_token(token, 'token')}"
+    return {"base_url": service_url(url), "headers": sent, "verify": True if ca is None else _trusting(ca)}
+
+
+def _trusting(ca: Authority) -> ssl.SSLContext:
+    try:
+        return ca if isinstance(ca, ssl.SSLContext) else ssl.create_default_context(cafile=ca)
+    except OSError as error:
+        raise InputError("ca", f"{ca} cannot be used ({error.strerror})", "Name a file of PEM certificates") from None
+
+
 def service_url(url: str) -> httpx.URL:
     """The service's address, which must be HTTP or HTTPS."""
     refusal = InputError("url", f"{url!r} is not an HTTP address", "Write it like http://127.0.0.1:8000", url)
@@ -104,8 +137,10 @@ def transport_errors() -> Iterator[None]:
         raise ServiceTimeoutError(message) from error
     except httpx.RequestError as error:
         cause = str(error) or type(error).__name__
-        message = f"No reply from {_shown(error.request.url)} ({cause}). Check that `placement serve` runs there."
-        raise ServiceConnectionError(message) from error
+        remedy = "Check that `placement serve` runs there"
+        if "CERTIFICATE_VERIFY_FAILED" in cause:
+            remedy = "Name its certificate's issuer with `ca`, or for a command with PLACEMENT_CA"
+        raise ServiceConnectionError(f"No reply from {_shown(error.request.url)} ({cause}). {remedy}.") from error
 
 
 def _encode_unread(source: Source) -> bytes | None:

@@ -1,11 +1,22 @@
 """The blocking client and the asynchronous one."""
 
+import asyncio
+import time
 from collections.abc import Mapping
 from typing import Self
 
 import httpx
 
-from placement.client.calls import Call, Reply, answer_call, check_call, explain_call, service_url, transport_errors
+from placement.client.calls import (
+    Authority,
+    Call,
+    Reply,
+    answer_call,
+    check_call,
+    connection,
+    explain_call,
+    transport_errors,
+)
 from placement.models.answer import Answer, Verdict
 from placement.models.decoding import Source
 from placement.models.explanation import Explanation
@@ -14,13 +25,25 @@ from placement.models.explanation import Explanation
 class Client:
     """Calls the service at `url`, over connections that it keeps open. Threads may share one.
 
-    `timeout_s` is the longest wait for a reply; by default it follows from each request's `time_limit_s`. `headers` go
-    with every call. Bad input raises `InputError`, as it does in process; any other failure raises `ServiceError`.
+    `token` is the service's bearer token, and `ca` a PEM file of the issuers to trust for HTTPS. A call that a busy
+    service refuses is sent again until `timeout_s` has passed; by default that follows from the request's
+    `time_limit_s`. `compress` sends large bodies with gzip, and `headers` go with every call.
+
+    Bad input raises `InputError`, as it does in process; any other failure raises `ServiceError`.
     """
 
-    def __init__(self, url: str, *, timeout_s: float | None = None, headers: Mapping[str, str] | None = None) -> None:
-        self._http = httpx.Client(base_url=service_url(url), headers=headers)
-        self._timeout_s = timeout_s
+    def __init__(
+        self,
+        url: str,
+        *,
+        token: str | None = None,
+        ca: Authority | None = None,
+        timeout_s: float | None = None,
+        compress: bool = False,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        self._http = httpx.Client(**connection(url, headers, token, ca))
+        self._timeout_s, self._compress = timeout_s, compress
 
     def solve(self, request: Source) -> Answer:
         """Place the request's waiting jobs."""
@@ -49,16 +72,31 @@ class Client:
         self.close()
 
     def _send(self, call: Call[Reply]) -> Reply:
+        call = call.compressed() if self._compress else call
+        patience = call.patience(self._timeout_s)
         with transport_errors():
-            return call.reply(self._http.send(call.request(self._http, self._timeout_s)))
+            while True:
+                response = self._http.send(call.request(self._http, patience))
+                if (pause_s := patience.pause_s(response)) is None:
+                    return call.reply(response)
+                time.sleep(pause_s)
 
 
 class AsyncClient:
     """`Client` for asyncio: the same arguments, results and errors."""
 
-    def __init__(self, url: str, *, timeout_s: float | None = None, headers: Mapping[str, str] | None = None) -> None:
-        self._http = httpx.AsyncClient(base_url=service_url(url), headers=headers)
-        self._timeout_s = timeout_s
+    def __init__(
+        self,
+        url: str,
+        *,
+        token: str | None = None,
+        ca: Authority | None = None,
+        timeout_s: float | None = None,
+        compress: bool = False,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        self._http = httpx.AsyncClient(**connection(url, headers, token, ca))
+        self._timeout_s, self._compress = timeout_s, compress
 
     async def solve(self, request: Source) -> Answer:
         """Place the request's waiting jobs."""
@@ -87,5 +125,11 @@ class AsyncClient:
         await self.aclose()
 
     async def _send(self, call: Call[Reply]) -> Reply:
+        call = call.compressed() if self._compress else call
+        patience = call.patience(self._timeout_s)
         with transport_errors():
-            return call.reply(await self._http.send(call.request(self._http, self._timeout_s)))
+            while True:
+                response = await self._http.send(call.request(self._http, patience))
+                if (pause_s := patience.pause_s(response)) is None:
+                    return call.reply(response)
+                await asyncio.sleep(pause_s)

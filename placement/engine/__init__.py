@@ -13,6 +13,7 @@ from placement.engine.collector import collector_paused
 from placement.engine.reasons import survey_hopeless
 from placement.engine.sizing import with_sizes
 from placement.engine.starting import first_run
+from placement.engine.supervising import Publisher, Supervisor
 from placement.engine.warming import warm_up
 from placement.engine.yielding import answer_with_yielding
 from placement.models.answer import Answer, Verdict
@@ -31,7 +32,12 @@ from placement.solvers.run import Run
 __all__ = ["release", "solve", "warm_up"]
 
 
-def solve(request: Request | Resolved | Mapping[str, Any] | bytes, *, started: float | None = None) -> Answer:
+def solve(
+    request: Request | Resolved | Mapping[str, Any] | bytes,
+    *,
+    started: float | None = None,
+    supervisor: Supervisor | None = None,
+) -> Answer:
     """Answers a request that arrived at `started`, on `time.monotonic`. Loading the kernels is not counted.
 
     Raises `InputError` for a request that cannot be used, and `InternalError` if the answer fails the checker.
@@ -43,29 +49,48 @@ def solve(request: Request | Resolved | Mapping[str, Any] | bytes, *, started: f
     if not resolved.fleet.names:
         return _checked(resolved, answer_without_nodes(resolved), started)
 
-    answer_to = partial(_answer, started=started)
-    answer = answer_with_yielding(resolved, answer_to, started) if resolved.extra_rank else answer_to(resolved)
-    with collector_paused():
-        return _checked(resolved, hide_placeholders(resolved, answer), started)
+    limit_s = resolved.request.options.time_limit_s
+    # To grant less time, the clock is taken to have started earlier.
+    origin = started - (limit_s - supervisor.grant(limit_s)) if supervisor else started
+    answer_to = partial(_answer, started=origin, supervisor=supervisor)
+    answer = answer_with_yielding(resolved, answer_to, origin) if resolved.extra_rank else answer_to(resolved)
+    return _released(resolved, answer, started)
 
 
-def _answer(resolved: Resolved, started: float) -> Answer:
+def _answer(resolved: Resolved, started: float, supervisor: Supervisor | None) -> Answer:
     """With placeholders, and without giving back any extra worker that has a priority of its own."""
     options, began = resolved.request.options, time.monotonic()
     with collector_paused():
         run = first_run(resolved)
-    one_step = run.problem.resolved.growing
-    deadline = (
-        started
-        + options.time_limit_s
-        - _finishing_s(run, time.monotonic() - began) * (1 if one_step and not len(run.problem.elastic) else 1.5)
-    )
+    one_step = run.problem.resolved.growing and not len(run.problem.elastic)
+    finishing_s = _finishing_s(run, time.monotonic() - began) * (1 if one_step else 1.5)
+    deadline = started + options.time_limit_s - finishing_s
     survey_hopeless(run)
     budget = Budget(deadline, math.inf if options.max_iterations is None else options.max_iterations)
-    reserved = solve_in_turn(run, SOLVERS[options.solver], budget if one_step else budget.share(0.6))
+
+    def so_far() -> Answer:
+        return _released(resolved, _finish(resolved, run.branch(), "best_fit", Budget(0)), started)
+
+    if supervisor:
+        publisher = Publisher(supervisor, so_far, deadline, finishing_s)
+        publisher.announce()
+        # Where extra workers have a priority, this solves only a part of the request.
+        run.after_offer = None if resolved.extra_rank else publisher
+    try:
+        return _finish(resolved, run, options.solver, budget)
+    finally:
+        run.after_offer = None  # a cycle, which would keep the run's arrays until the next collection
+
+
+def _finish(resolved: Resolved, run: Run, solver: str, budget: Budget) -> Answer:
+    reserved = solve_in_turn(run, SOLVERS[solver], budget if run.problem.resolved.growing else budget.share(0.6))
     with collector_paused():
-        answer = build_answer(run, budget, reserved)
-        return with_sizes(resolved, run, answer, SOLVERS[options.solver], budget)
+        return with_sizes(resolved, run, build_answer(run, budget, reserved), SOLVERS[solver], budget)
+
+
+def _released(resolved: Resolved, answer: Answer, started: float) -> Answer:
+    with collector_paused():
+        return _checked(resolved, hide_placeholders(resolved, answer), started)
 
 
 def _checked(resolved: Resolved, answer: Answer, started: float) -> Answer:

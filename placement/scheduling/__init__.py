@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from placement import engine
 from placement.engine.answering import answer_without_nodes
 from placement.engine.collector import collector_paused
+from placement.engine.supervising import Publisher, Supervisor
 from placement.models.answer import Answer, Score
 from placement.models.checker import check_schedule
 from placement.models.decoding import read
@@ -31,7 +32,12 @@ _lock = threading.Lock()
 _warm = threading.Event()
 
 
-def schedule(request: Request | Timed | Mapping[str, Any] | bytes, *, started: float | None = None) -> Answer:
+def schedule(
+    request: Request | Timed | Mapping[str, Any] | bytes,
+    *,
+    started: float | None = None,
+    supervisor: Supervisor | None = None,
+) -> Answer:
     """As `engine.solve`, for a schedule."""
     started = time.monotonic() if started is None else started
     with collector_paused():
@@ -41,14 +47,25 @@ def schedule(request: Request | Timed | Mapping[str, Any] | bytes, *, started: f
         return _checked(timed, _answer_without_nodes(timed), started)
 
     options, began = timed.request.options, time.monotonic()
+    limit_s = supervisor.grant(options.time_limit_s) if supervisor else options.time_limit_s
     with collector_paused():
         plan = Plan(timed)
     # Describing and checking take about as long as setting up.
-    deadline = started + options.time_limit_s - 2 * (time.monotonic() - began)
+    finishing_s = 2 * (time.monotonic() - began)
+    deadline = started + limit_s - finishing_s
     budget = Budget(deadline, math.inf if options.max_iterations is None else options.max_iterations)
-    SCHEDULERS[options.solver](plan, budget)
-    with collector_paused():
-        return _checked(timed, build_answer(plan, budget), started)
+
+    def describe() -> Answer:
+        with collector_paused():
+            return _checked(timed, build_answer(plan, budget), started)
+
+    if supervisor:
+        plan.after_offer = Publisher(supervisor, describe, deadline, finishing_s)
+    try:
+        SCHEDULERS[options.solver](plan, budget)
+    finally:
+        plan.after_offer = None  # a cycle, which would keep the plan's arrays until the next collection
+    return describe()
 
 
 def warm_up() -> float:

@@ -1,5 +1,6 @@
 """One call of `schedule` in progress."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 from placement.models.ledger import Ledger
@@ -20,6 +21,8 @@ class Plan:
         """With every job's ladder of sizes. A method may make a floor of its own instead."""
         self.relaxation = Relaxation(self.floor)
         self.best: Timetable | None = None
+        self.after_offer: Callable[[Timetable], None] | None = None
+        """Is given `best`."""
         self.warnings = list(timed.present.warnings)
         self.ledger: Ledger | None = None
         """From `pd_ors`, where it was asked for by name."""
@@ -29,6 +32,8 @@ class Plan:
         """Keeps it if it is the best so far."""
         if better := self.best is None or table.loss < self.best.loss:
             self.best = table
+        if self.after_offer and self.best:
+            self.after_offer(self.best)
         return better
 
     def prove(self, least_loss: float) -> None:

@@ -1,6 +1,8 @@
 """One solve in progress: the best assignment so far, and what has been proved about the rest."""
 
+import copy
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
@@ -35,6 +37,8 @@ class Run:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self.options = problem.resolved.request.options
+        self.after_offer: Callable[[Assignment], None] | None = None
+        """Is given `best`."""
         self.seniority_term = len(problem.jobs.tiers)
         self.objective_term = self.seniority_term + 1
         self.bounds = np.full(self.objective_term + 1, UNBOUNDED)
@@ -143,10 +147,18 @@ class Run:
         if not self.complete(assignment):
             return False
         worth = self.board.worth()
-        if not self._improves(worth):
-            return False
-        self.best, self.worth = self.board.assignment(), worth
-        return True
+        if better := self._improves(worth):
+            self.best, self.worth = self.board.assignment(), worth
+        if self.after_offer:
+            self.after_offer(self.best)
+        return better
+
+    def branch(self) -> "Run":
+        """A copy that can be finished while this run goes on."""
+        other = copy.copy(self)
+        other.board, other.bounds, other.after_offer = Board(self.problem, self.prices), self.bounds.copy(), None
+        other._remaining = None
+        return other
 
     def impose(self, assignment: Assignment, record: float = -math.inf) -> None:
         """Makes it the best answer, whatever it is worth. `record` is its objective before the small terms took any."""

@@ -56,3 +56,18 @@ _BAD = {
 }
 
 each_bad_input = pytest.mark.parametrize("bad", _BAD.values(), ids=_BAD)
+
+
+def named(name: str, time_limit_s: float) -> dict[str, Any]:
+    """A small request. In a faulty service, the name says what goes wrong."""
+    return {**with_job(name=name), "options": {"time_limit_s": time_limit_s}}
+
+
+def knapsack(name: str, time_limit_s: float) -> dict[str, Any]:
+    """Best fit starts the first job and admits 5 GPUs; the best answer starts the other two and admits 8."""
+    sizes = {name: 5, "second": 4, "third": 4}
+    return {
+        "cluster": {"nodes": [{"name": "gpu1", "resources": {"gpu": 8}}]},
+        "jobs": [{"name": job, "roles": [{"resources": {"gpu": gpus}}]} for job, gpus in sizes.items()],
+        "options": {"time_limit_s": time_limit_s},
+    }

@@ -1,75 +1,74 @@
-"""The service while it is cold, busy or broken. Each test holds up or breaks the engine of a real process."""
+"""The service while it starts and ends."""
 
-from concurrent.futures import ThreadPoolExecutor
+import ssl
 
 import httpx
 import pytest
+import trustme
 
 import placement
-from tests.api.inputs import REQUEST, answer_on, with_job
-from tests.api.service import PATIENCE_S, running_service, wait_for, wait_until_ready
-
-HELD_WARM_UP = """
-import os, time
-from placement import engine
-warm_up = engine.warm_up
-def held():
-    while not os.path.exists({gate!r}):
-        time.sleep(0.05)
-    return warm_up()
-engine.warm_up = held
-"""
-
-FAULTY_SOLVE = """
-import placement
-from placement import engine
-solve = engine.solve
-def faulty(request, **timing):
-    name = request.request.jobs[0].name if timing else ""
-    if name == "withheld":
-        raise placement.InternalError("the checker refused the answer")
-    if name == "crash":
-        raise KeyError("a secret")
-    return solve(request, **timing)
-engine.solve = faulty
-"""
+from tests.api import wire
+from tests.api.inputs import REQUEST, encoded, named
+from tests.api.service import PATIENCE_S, faulty_service, has_ended, wait_for
 
 
-def test_a_cold_service_is_healthy_but_not_ready_and_solves_wait_for_it(tmp_path):
-    gate = tmp_path / "gate"
+def test_a_service_with_tls_from_cold_start_to_shutdown(tmp_path, background):
+    issuer, ca, cert = trustme.CA(), tmp_path / "ca.pem", tmp_path / "cert.pem"
+    issuer.cert_pem.write_to_path(ca)
+    issuer.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(cert)
+    (tmp_path / "cold").touch()
     with (
-        ThreadPoolExecutor() as caller,
-        running_service(tmp_path / "log", "--concurrency", "1", prelude=HELD_WARM_UP.format(gate=str(gate))) as url,
-        placement.Client(url, timeout_s=PATIENCE_S) as client,
+        faulty_service(tmp_path, "--concurrency", "1", "--queue-timeout-s", "0", "--tls-cert", str(cert)) as service,
+        placement.Client(service.url, ca=ca, timeout_s=PATIENCE_S) as client,
+        httpx.Client(base_url=service.url, verify=ssl.create_default_context(cafile=ca)) as http,
     ):
-        with pytest.raises(placement.InputError):
-            client.solve(with_job(within="rack"))
-        early = [caller.submit(client.solve, REQUEST) for _ in range(3)]
-        assert httpx.get(f"{url}/healthz").status_code == 200
-        assert httpx.get(f"{url}/readyz").status_code == 503
-        assert client.check(REQUEST, answer_on("gpu1", "gpu2")).valid
-        assert not any(call.done() for call in early)
+        with placement.Client(service.url) as wary, pytest.raises(placement.ServiceConnectionError, match="issuer"):
+            wary.solve(REQUEST)
 
-        gate.touch()
-        assert [len(call.result().allocations) for call in early] == [1, 1, 1]
-        assert httpx.get(f"{url}/readyz").status_code == 200
+        early = background(client.solve, named("long", 3000))
+        wait_for(lambda: service.metric("placement_queue_depth"))
+        assert (http.get("/healthz").status_code, http.get("/readyz").status_code) == (200, 503)
+        (tmp_path / "cold").unlink()
+        service.worker_at("long")
+        assert http.get("/readyz").status_code == 200
+
+        # Too large for a trial, it finds the one full lane taken.
+        crowded = http.post("/v1/solve", content=encoded(REQUEST).ljust(5 * 2**20), timeout=PATIENCE_S)
+        assert (crowded.status_code, crowded.headers["Retry-After"]) == (503, "1")
+
+        family = service.family()
+        for process in family:  # as an init system does
+            process.terminate()
+        wait_for(lambda: "Waiting for connections" in service.log.read_text())
+        (tmp_path / "go").touch()
+        assert (early.result().stopped_by, early.result().warnings) == ("proof", [])
+        http.close()
+        client.close()
+        wait_for(lambda: all(map(has_ended, family)))
+
+
+def test_the_fork_server_is_replaced_and_every_process_ends_with_the_service(tmp_path):
+    with faulty_service(tmp_path, "--concurrency", "1") as service, placement.Client(service.url) as client:
+        wait_for(lambda: service.metric("placement_workers") == 2)
+        _, fork_server, *first_workers = service.family()
+        fork_server.kill()
+        assert client.solve(REQUEST).allocations
+        for worker in first_workers:
+            worker.kill()
+        wait_for(lambda: service.metric("placement_worker_restarts_total") == service.metric("placement_workers") == 2)
+
+        with wire.post(service, encoded(named("stuck", 3000))):
+            family = [service.worker_at("stuck"), *service.family()]
+            service.process.kill()
+            wait_for(lambda: all(map(has_ended, family)))
 
 
 def test_a_service_that_cannot_load_its_solver_never_becomes_ready(tmp_path):
-    log = tmp_path / "log"
-    with running_service(log, prelude="import sys; sys.modules['numba'] = None") as url:
-        wait_for(lambda: "could not be loaded" in httpx.get(f"{url}/readyz").text)
-        assert httpx.get(f"{url}/readyz").status_code == 503
-        assert "numba" in log.read_text()
-
-
-def test_a_fault_costs_only_its_own_request(tmp_path):
-    with running_service(tmp_path / "log", prelude=FAULTY_SOLVE) as url, placement.Client(url) as client:
-        wait_until_ready(url)
-        with pytest.raises(placement.ServerError, match="the checker refused the answer") as withheld:
-            client.solve(with_job(name="withheld"))
-        with pytest.raises(placement.ServerError) as crash:
-            client.solve(with_job(name="crash"))
-        assert withheld.value.status == crash.value.status == 500
-        assert "secret" not in str(crash.value)
-        assert client.solve(REQUEST).allocations
+    (tmp_path / "broken").touch()
+    with faulty_service(tmp_path) as service:
+        for reply in (
+            httpx.post(f"{service.url}/v1/solve", json=REQUEST, timeout=60),
+            httpx.get(f"{service.url}/readyz"),
+        ):
+            assert (reply.status_code, reply.json()["problem"]) == (503, "The solver could not be loaded")
+        assert "numba" in service.log.read_text()

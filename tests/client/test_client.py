@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import placement
-from placement.client.calls import GRACE_S, solve_call
+from placement.client.calls import GRACE_S, answer_call
 from tests.api.inputs import REQUEST, answer_on, encoded, with_job, with_node, with_role
 
 TYPED = placement.Request(
@@ -114,8 +114,9 @@ def test_silence_times_out(own_socket, solve):
 
 
 def test_the_default_wait_outlasts_the_time_limit():
+    call = answer_call("/v1/solve", {**REQUEST, "options": {"time_limit_s": 600}})
     with httpx.Client() as http:
-        sent = solve_call({**REQUEST, "options": {"time_limit_s": 600}}).request(http, None)
+        sent = call.request(http, call.patience(None))
     assert sent.extensions["timeout"]["read"] > 600 + GRACE_S
 
 
@@ -129,7 +130,7 @@ def test_a_wrong_path_is_no_fault_of_the_request(service_url, solve):
 def test_a_reply_from_something_else_is_quoted(status):
     reply = httpx.Response(status, text="<h1>Gateway</h1>", request=httpx.Request("POST", "http://127.0.0.1/v1/solve"))
     with pytest.raises(placement.ServerError, match="Gateway"):
-        solve_call(REQUEST).reply(reply)
+        answer_call("/v1/solve", REQUEST).reply(reply)
 
 
 @pytest.mark.parametrize("url", ["127.0.0.1:8000", "ftp://127.0.0.1", "http://", "http://127.0.0.1:port"])
