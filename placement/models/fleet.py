@@ -19,8 +19,8 @@ from placement.models.resolved import GPU, NODE, WHOLE, Amounts, Fleet
 from placement.models.wording import placed_under, show, suggest
 
 
-def resolve_fleet(cluster: Cluster) -> tuple[Fleet, list[Amounts]]:
-    """The fleet, and the distinct capacities of its nodes."""
+def resolve_fleet(cluster: Cluster) -> Fleet:
+    """Raises `InputError`."""
     levels = _levels(cluster.levels)
     entries = cluster.nodes
     resources = [entry.resources for entry in entries]
@@ -41,13 +41,15 @@ def resolve_fleet(cluster: Cluster) -> tuple[Fleet, list[Amounts]]:
         names=names,
         index=index,
         entries=entries,
+        origins=origins,
+        kinds=kinds,
         capacity=list(map(kinds.__getitem__, kind_of)),
         models=list(map(folded.__getitem__, models)),
         domains=domains,
         uplink_gbps=_level_speeds(cluster.network.uplink_gbps, levels, domains),
     )
     _override_speeds(fleet, cluster.network.links)
-    return fleet, kinds
+    return fleet
 
 
 def level_index(levels: list[str], name: str, path: str) -> int:

@@ -13,8 +13,8 @@ from placement.models.wording import placed_under, show, suggest
 
 _OVER_ANY_CAPACITY = MAX_QUANTITY * WHOLE + 1
 
-_Slots = dict[str, tuple[RoleNeeds, int, int]]
-"""By role name: the role, where its ranks begin among the job's tasks, and how many devices each task sits on."""
+_Slots = dict[str, tuple[RoleNeeds, int, int, list[int]]]
+"""By name: a role, where its ranks begin among the job's tasks, how many devices a task sits on, and the lowest."""
 
 
 class LoadBuilder:
@@ -74,12 +74,12 @@ class LoadBuilder:
     def _add_job(self, number: int, job: Job, slots: _Slots, task_count: int) -> list[int]:
         nodes = [LOST] * task_count
         lost = set()
-        index = self._fleet.index
+        index, capacity, in_use = self._fleet.index, self._fleet.capacity, self._load.devices
         for position, task in enumerate(job.running):
             if task.role not in slots:
                 problem = f"the job has no role {show(task.role)}"
                 raise InputError(f"running[{position}].role", problem, suggest(task.role, slots), task.role)
-            role, first, devices = slots[task.role]
+            role, first, devices, lowest = slots[task.role]
             if task.rank >= role.count or nodes[first + task.rank] != LOST or first + task.rank in lost:
                 raise _rank_error(f"running[{position}].rank", task, role)
             node = index.get(task.node)
@@ -92,6 +92,8 @@ class LoadBuilder:
             if not task.gpus:
                 if devices:
                     self._unnamed.append((node, role.amounts[GPU], (number, position)))
+            elif task.gpus == lowest and node not in in_use and capacity[node].get(GPU) == role.amounts[GPU]:
+                in_use[node] = [WHOLE] * devices  # a whole node, as most tasks of a large cluster are
             elif len(task.gpus) != devices or (devices > 1 and len(set(task.gpus)) != devices):
                 problem = f"the role's tasks each sit on {devices} devices, but this one lists {show(task.gpus)}"
                 raise InputError(f"running[{position}].gpus", problem, "List each once, or leave `gpus` out", task.gpus)
@@ -163,7 +165,8 @@ def _slots(gang: Gang) -> tuple[_Slots, int]:
     slots = {}
     first = 0
     for role in gang.roles:
-        slots[role.name] = role, first, device_count(role.amounts.get(GPU, 0))
+        devices = device_count(role.amounts.get(GPU, 0))
+        slots[role.name] = role, first, devices, list(range(devices))
         first += role.count
     return slots, first
 

@@ -1,7 +1,8 @@
 """A request once it is known to be valid: host lists expanded, names looked up, quantities in thousandths."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,6 +20,8 @@ WHOLE = 1000
 LOST = -1
 """In place of the node of a rank that does not run."""
 
+_Built = TypeVar("_Built")
+
 Amounts = dict[str, int]
 """Thousandths by resource, without zeros. Shared between equal nodes and roles: never change one."""
 Selection = tuple[tuple[str, frozenset[str]], ...]
@@ -33,6 +36,10 @@ class Fleet(Struct, frozen=True):
     names: list[str]
     index: dict[str, int]
     entries: list[Node]
+    origins: Sequence[int]
+    """The position of its entry in the request."""
+    kinds: list[Amounts]
+    """The distinct capacities."""
     capacity: list[Amounts]
     models: list[str]
     """Case-folded; empty where none is stated."""
@@ -40,6 +47,13 @@ class Fleet(Struct, frozen=True):
     """By level, then node: its domain, numbered from 0 in order of first appearance. A node's own is its index."""
     uplink_gbps: list[list[float]]
     """By level, then domain. Infinite where no speed is stated."""
+    _compiled: dict[Hashable, Any] = {}
+
+    def compiled(self, key: Hashable, build: Callable[[], _Built]) -> _Built:
+        """Builds something once for all requests with this cluster. It must not read the load, nor ever be changed."""
+        if key not in self._compiled:
+            self._compiled[key] = build()
+        return cast(_Built, self._compiled[key])
 
     def path(self, level: int, node: int) -> list[str]:
         """The label path of the domain that holds `node`. Its name stands in for a label that it lacks."""

@@ -5,7 +5,6 @@ from itertools import chain, islice
 from msgspec.structs import replace
 
 from placement.models.belonging import refuse_what_needs_time
-from placement.models.fleet import resolve_fleet
 from placement.models.gangs import resolve_gangs
 from placement.models.grouping import require_unique
 from placement.models.holding import hold_survivors
@@ -15,6 +14,7 @@ from placement.models.neighbours import require_sound_groups
 from placement.models.profiles import resolve_profiles
 from placement.models.queues import held_to_one_model, queue_slips, resolve_queues
 from placement.models.ranking import rank_extras, rank_jobs
+from placement.models.recent import recent_fleet
 from placement.models.request import Request
 from placement.models.resolved import Resolved
 from placement.models.sizes import without_lost_extras
@@ -41,7 +41,8 @@ def resolve(request: Request) -> Resolved:
 def resolve_jobs(request: Request, rank_of: list[int] | None = None) -> Resolved:
     """As `resolve`, paying no heed to `vacate` or to what only a schedule has."""
     jobs = request.jobs
-    fleet, capacities = resolve_fleet(request.cluster)
+    fleet = recent_fleet(request.cluster)
+    capacities = fleet.kinds
     require_unique([job.name for job in jobs], "job", "jobs[{}].name".format)
     queues = resolve_queues(request)
     require_consistent_times(request)

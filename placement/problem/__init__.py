@@ -98,7 +98,7 @@ class Problem:
 def compile_problem(resolved: Resolved, changeable: Changeable | None = None) -> Problem:
     changeable = changeable or nothing_changeable(resolved)
     changes = changeable.either
-    tree = compile_tree(resolved.fleet, resolved.request.cluster.network)
+    tree = resolved.fleet.compiled(Tree, lambda: compile_tree(resolved.fleet, resolved.request.cluster.network))
     nodes = compile_nodes(resolved, tree)
     eligibility = Eligibility(resolved.fleet, nodes, tree.listed_as)
 

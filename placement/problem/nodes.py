@@ -1,10 +1,11 @@
 """What each node has, and what its load leaves of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
-from placement.models.resolved import GPU, LOST, WHOLE, Amounts, Resolved
+from placement.models.resolved import GPU, LOST, WHOLE, Amounts, Fleet, Resolved
 from placement.problem.arrays import Bools, Floats, Ints, floats, ints, numbered, starts, stretches
 from placement.problem.tree import Tree
 
@@ -51,10 +52,21 @@ def amounts_table(rows: list[Amounts], resources: list[str]) -> Ints:
 
 
 def compile_nodes(resolved: Resolved, tree: Tree) -> Nodes:
-    fleet, order = resolved.fleet, tree.listed_as
+    fleet = resolved.fleet
     asked = {name for gang in resolved.gangs for role in gang.roles for name in role.amounts}
     resources = [GPU, *sorted(asked - {GPU})]
-    capacity = amounts_table(fleet.capacity, resources)[order]
+    nodes = fleet.compiled(Nodes, lambda: _with_every_resource(fleet, tree))
+    offered = {name: column for column, name in enumerate(nodes.resources)}
+    # The last column is all zeros, and serves the resources that no node has.
+    return replace(
+        nodes, resources=resources, capacity=nodes.capacity.take([offered.get(name, -1) for name in resources], 1)
+    )
+
+
+def _with_every_resource(fleet: Fleet, tree: Tree) -> Nodes:
+    order = tree.listed_as
+    resources = [GPU, *{name for kind in fleet.kinds for name in kind} - {GPU}]
+    capacity = np.pad(amounts_table(fleet.capacity, resources)[order], ((0, 0), (0, 1)))
     models, model_of = numbered(fleet.models)
     return Nodes(
         resources=resources,
@@ -84,15 +96,13 @@ def compile_room(resolved: Resolved, nodes: Nodes, position: Ints, fixed_on: Int
     ] = True
 
     loaded = position[list(load.taken)]
-    # Load beyond any capacity says nothing more, and need not fit in 64 bits.
-    ceiling = np.iinfo(np.int64).max
     for column, name in enumerate(nodes.resources[1:], start=1):
-        taken = ints([min(amounts.get(name, 0), ceiling) for amounts in load.taken.values()])
+        taken = ints([amounts.get(name, 0) for amounts in load.taken.values()])
         room.free[loaded, column] = np.maximum(room.free[loaded, column] - taken, 0)
 
     in_use = position[list(load.devices)]
     gpus = nodes.capacity[in_use, GPUS]
-    shares = ints([share for devices in load.devices.values() for share in devices])
+    shares = np.fromiter(chain.from_iterable(load.devices.values()), np.int64)
     room.device_free[stretches(nodes.device_start[in_use], gpus)] -= shares
     np.subtract.at(room.free[:, GPUS], np.repeat(in_use, gpus), shares > 0)
     return room

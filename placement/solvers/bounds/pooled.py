@@ -34,6 +34,13 @@ def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
     """Bounds every term, given the best answer so far and perhaps, by job, the most value that it could have."""
     problem, jobs = run.problem, run.problem.jobs
     hopeful = run.hopeful()
+    if run.best.placed[hopeful].all() and not (
+        problem.changes_running or problem.minimises_cost or len(problem.elastic)
+    ):
+        # With everyone in, only speed is in question.
+        run.bounds[:-1] = np.minimum(run.bounds[:-1], run.worth.terms[: run.objective_term])
+        run.prove(run.objective_term, run.start_worth.objective + float(_ideal(problem, hopeful, ceilings).sum()))
+        return
     needs, free = problem.shapes.form_demand[jobs.job_form[hopeful]], free_by_node(problem.nodes, problem.room)
     pool = free.sum(axis=0)
     admitted, running = jobs.job_admitted[hopeful], run.start_worth.admitted
@@ -87,9 +94,7 @@ def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
     if problem.minimises_cost:
         run.prove(run.objective_term, run.start_worth.objective - _least_cost(problem, free, taken[:, binding]))
     else:
-        ideal = (
-            problem.curves.value(hopeful, ideal_goodput(problem, hopeful)) if ceilings is None else ceilings[hopeful]
-        )
+        ideal = _ideal(problem, hopeful, ceilings)
         # A job that starts can only slow those that run.
         most = most_of(ideal)
         if len(problem.elastic):
@@ -99,6 +104,10 @@ def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
                 float(most_value(np.append(ideal, gains), np.append(needs[:, GPUS], gpus), pool[GPUS])),
             )
         run.prove(run.objective_term, run.start_worth.objective + most)
+
+
+def _ideal(problem: Problem, jobs: Ints, ceilings: Floats | None) -> Floats:
+    return problem.curves.value(jobs, ideal_goodput(problem, jobs)) if ceilings is None else ceilings[jobs]
 
 
 def _binding_tiers(run: Run, hoped: Floats) -> int:

@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -23,13 +24,17 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 @cache
 def _digest(*folders: Path) -> str:
     """Caches are named by a hash of the sources: numba does not notice when a function in another file changes."""
-    sources = sorted(source for folder in folders for source in folder.glob("*.py"))
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:16]
+    constants = re.findall(rb"^[A-Z][A-Z_, ]* = .*", _sources(_HERE.parents[1] / "problem"), re.MULTILINE)
+    return hashlib.sha256(b"".join([*map(_sources, folders), *constants])).hexdigest()[:16]
+
+
+def _sources(folder: Path) -> bytes:
+    return b"".join(source.read_bytes() for source in sorted(folder.glob("*.py")))
 
 
 _HERE = Path(__file__).parent
 _HOME = Path(os.environ.get("PLACEMENT_CACHE_DIR") or os.path.expanduser("~/.cache/placement"))
-CACHE_FOLDER = _HOME / _digest(_HERE, _HERE.parents[1] / "problem")
+CACHE_FOLDER = _HOME / _digest(_HERE)
 
 
 class _Locator(caching.InTreeCacheLocator):  # type: ignore[misc]

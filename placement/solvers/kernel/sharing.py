@@ -19,6 +19,9 @@ from numba.extending import NativeValue, models, register_model, typeof_impl, un
 
 _WORD = ir.IntType(64)
 _ROW = 3
+_word_at = ctypes.c_int64.from_address
+_DATA_OFFSET = object.__basicsize__
+"""Where numpy's C interface keeps an array's address. `array.ctypes` is slow, and a solve shares hundreds."""
 _NUMBERS = {
     bool: (types.boolean, ctypes.c_bool),
     int: (types.int64, ctypes.c_int64),
@@ -41,30 +44,32 @@ typeof_impl.register(_Shared, lambda shared, _: shared._numba_type_)
 
 def share(values: dict[str, Any]) -> object:
     """An object with `values` as attributes. Arrays are shared, not copied; change them in place only."""
-    arrays = {name: value for name, value in values.items() if type(value) not in _NUMBERS}
-    layout: tuple[Any, ...] = tuple(
-        (name, (v.dtype, v.ndim) if name in arrays else type(v)) for name, v in values.items()
-    )
-    shared = _class_for(layout)()
-    vars(shared).update(arrays, _address=ctypes.addressof(shared))
+    kinds: list[object] = []
     words: list[int] = []
+    arrays, numbers = {}, {}
     for name, value in values.items():
-        if name not in arrays:
+        if type(value) in _NUMBERS:
+            numbers[name] = value
+            kinds.append(type(value))
             words += 0, 0, 0
         elif value.flags.c_contiguous:
-            words += value.ctypes.data, len(value), value.shape[-1]
+            arrays[name] = value
+            kinds.append((value.dtype, value.ndim))
+            words += _word_at(id(value) + _DATA_OFFSET).value, len(value), value.shape[-1]
         else:
             raise ValueError(f"{name} is not contiguous")
+    shared = _class_for(tuple(values), tuple(kinds))()
+    vars(shared).update(arrays, _address=ctypes.addressof(shared))
     np.frombuffer(memoryview(shared), np.int64)[:] = words
-    for name in values.keys() - arrays.keys():
-        setattr(shared, name, values[name])
+    for name, value in numbers.items():
+        setattr(shared, name, value)
     return shared
 
 
 @cache
-def _class_for(layout: tuple[tuple[str, Any], ...]) -> type[ctypes.Structure]:
+def _class_for(names: tuple[str, ...], kinds: tuple[Any, ...]) -> type[ctypes.Structure]:
     typed, laid_out = {}, list[tuple[str, Any]]()
-    for name, kind in layout:
+    for name, kind in zip(names, kinds, strict=True):
         if isinstance(kind, tuple):
             typed[name] = types.Array(numba.from_dtype(kind[0]), kind[1], "C")
             laid_out.append((f"_{name}", ctypes.c_int64 * _ROW))

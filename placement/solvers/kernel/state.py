@@ -220,7 +220,7 @@ class State(
 
 
 def create_state(problem: Problem, room: Room, prices: Prices) -> State:
-    grouping = group(problem.tree)
+    grouping = problem.resolved.fleet.compiled(Grouping, lambda: group(problem.tree))
     values: dict[str, object] = {}
     for source in (
         problem.tree,
