@@ -4,13 +4,17 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 EXAMPLE := instances/examples/two-racks.yaml
 
-.PHONY: demo test lint format wheel-test pins
+.PHONY: demo test kernels lint format wheel-test pins
 
 demo: $(VENV)/.installed
 	$(BIN)/placement solve $(EXAMPLE)
 
-test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest
+test: kernels
+	$(BIN)/python -m pytest --numprocesses auto --dist worksteal
+
+# Compiled once here, and not by every test process at the same time.
+kernels: $(VENV)/.installed-dev
+	$(BIN)/python -c 'from placement.scheduling import warm_up; warm_up()'
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -23,7 +27,7 @@ format: $(VENV)/.installed-dev
 	$(BIN)/ruff format .
 
 # Solves with a wheel installed outside the checkout, where a file or dependency left out of it would be missed.
-wheel-test: $(BIN)/python
+wheel-test: kernels
 	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
 	$(BIN)/python -m pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir "$$scratch" .; \
 	$(PYTHON) -m venv "$$scratch/venv"; \

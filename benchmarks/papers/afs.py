@@ -113,6 +113,7 @@ def at_best(*rules: Callable[..., float | None]) -> Callable[[Request], float]:
 def main() -> None:
     entrants = {
         "afs": lambda request: solved(request, solver="afs").score.mean_completion_s,
+        "auto, 20 s": lambda request: solved(request, time_limit_s=20).score.mean_completion_s,
         "max-min": lambda request: play(Floor(resolve_timed(request)), max_min),
         "SRSF": at_best(srsf),
         "SRTF": at_best(srtf),

@@ -26,6 +26,8 @@ METHODS: dict[str, Scheduler] = {
     "gadget": gadget,
 }
 """The published ones. Each offers a timetable, or raises `UnsupportedError` for a field outside its model."""
+_SHARES_IN_AUTO = {"gadget": 0.9, "afs": 0.6, "pd_ors": 0.15, "sjf_bco": 0.1, "pcs": 0.1}
+"""Of the time that is left. The first two may beat the search, and are worth nothing unless they complete a pass."""
 
 
 def best_fit(plan: Plan, budget: Budget) -> None:
@@ -43,11 +45,11 @@ def auto(plan: Plan, budget: Budget) -> None:
         with suppress(UnsupportedError):
             exact_smd(plan, budget.share(0.7))
     searcher = Search(plan, budget)
-    searcher.try_the_rules(budget.share(0.3))
-    for name, method in METHODS.items():
+    searcher.try_the_rules(budget.share(0.15))
+    for name, share in _SHARES_IN_AUTO.items():
         if OBJECTIVE_OF_METHOD[name] == plan.timed.objective and not plan.is_proved and not budget.exhausted():
             with suppress(UnsupportedError):
-                method(plan, budget.share(0.25))
+                METHODS[name](plan, budget.share(share))
     searcher.improve(budget)
 
 

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from placement.models.limits import MAX_TASKS, require_at_most
+from placement.models.resolved import GPU, SERVER_ROLE
 from placement.models.timed import Course, Size, Timed
 from placement.models.variants import Variant, prefer_binds_until_s
 from placement.problem.arrays import Floats, Ints, floats, ints, starts
 
 _MOST_RUNGS = 64
+_RUNGS_FOR_SEVERAL_ROLES = 16
 _FEWEST_RUNGS = 4
 _MOST_WINDOWS = 8
 
@@ -42,7 +44,22 @@ def ladders(timed: Timed) -> list[list[Size]]:
     tasks = sum(counts[-1] for course in timed.courses if course.elastic for counts in course.counts)
     while rungs > _FEWEST_RUNGS and tasks * rungs > MAX_TASKS:
         rungs //= 2
-    return [_ladder(course, rungs) for course in timed.courses]
+    return [
+        [with_fewest_servers(timed, job, size) for size in _ladder(course, rungs)]
+        for job, course in enumerate(timed.courses)
+    ]
+
+
+def with_fewest_servers(timed: Timed, job: int, size: Size) -> Size:
+    """As few as `workers_per_server` allows, where the job states it."""
+    if not (ratio := timed.request.jobs[job].workers_per_server):
+        return size
+    roles = timed.gang_at(job, size).roles
+    needed = sum(role.count for role in roles if GPU in role.amounts) / ratio * (1 - 1e-12)
+    return tuple(
+        counts[min(bisect_left(counts, needed), len(counts) - 1)] if role.name == SERVER_ROLE else role.count
+        for role, counts in zip(roles, timed.courses[job].counts, strict=True)
+    )
 
 
 def _ladder(course: Course, rungs: int) -> list[Size]:
@@ -50,6 +67,8 @@ def _ladder(course: Course, rungs: int) -> list[Size]:
     longest = max(map(len, course.counts))
     if longest == 1:
         return [course.least]
+    if sum(len(counts) > 1 for counts in course.counts) > 1:
+        rungs = min(rungs, _RUNGS_FOR_SEVERAL_ROLES)
     steps = np.arange(1, longest + 1) if longest <= rungs else np.geomspace(1, longest, rungs).round()
     shares = np.unique(steps - 1) / (longest - 1)
     return [tuple(counts[round(share * (len(counts) - 1))] for counts in course.counts) for share in shares.tolist()]

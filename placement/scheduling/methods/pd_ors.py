@@ -1,6 +1,5 @@
 """PD-ORS, reconstructed: each arriving job is admitted if some schedule is worth more than the room that it takes."""
 
-import math
 from bisect import bisect_left
 from collections import defaultdict
 
@@ -13,6 +12,7 @@ from placement.models.timed import Size, Timed
 from placement.scheduling.floor import Floor
 from placement.scheduling.methods.scope import refuse
 from placement.scheduling.plan import Plan
+from placement.scheduling.sizes import with_fewest_servers
 from placement.scheduling.slotted.applicant import Applicant, Shift
 from placement.scheduling.slotted.book import Book
 from placement.scheduling.slotted.slots import Slots, refuse_unslotted, roles_of, run_until, slots_of
@@ -69,13 +69,12 @@ def _refuse_what_is_outside(plan: Plan) -> None:
 def worker_ladder(timed: Timed, job: int, pool_gpus: float) -> list[Size]:
     """Counts of workers, evenly on a logarithmic scale, each with the fewest servers that its ratio allows."""
     roles, counts = roles_of(timed, job), timed.courses[job].counts
-    ratio = timed.request.jobs[job].workers_per_server or math.inf
     working = int(GPU not in roles[0].amounts)
 
     def size(workers: int) -> Size:
-        servers = counts[1 - working] if len(roles) > 1 else [0]
-        enough = servers[min(bisect_left(servers, workers / ratio * (1 - 1e-12)), len(servers) - 1)]
-        return tuple(workers if role == working else enough for role in range(len(roles)))
+        return with_fewest_servers(
+            timed, job, tuple(workers if n == working else each[0] for n, each in enumerate(counts))
+        )
 
     def too_many(workers: int) -> bool:
         return workers * roles[working].amounts[GPU] > pool_gpus * WHOLE or not timed.allows(job, size(workers))
