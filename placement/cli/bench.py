@@ -7,13 +7,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from placement.cli.streams import EXIT_FAULT, STANDARD_STREAM, printable, write_bytes, write_json, write_text
+from placement.cli.progress import progress_bar
+from placement.cli.streams import (
+    EXIT_FAULT,
+    STANDARD_STREAM,
+    printable,
+    require_folders,
+    write_bytes,
+    write_json,
+    write_text,
+)
 from placement.models import limits
 from placement.models.errors import InputError
 
 if TYPE_CHECKING:
-    from rich.progress import Progress
-
     from placement.bench.report import Table
 
 _MOST_SEEDS = 10_000
@@ -61,11 +68,11 @@ def bench(
     instances = find_instances(paths, nodes or (), range(first_seed, first_seed + seeds), optima or ())
     known = records.read_best_known(best_known) if best_known else None
     recorded = records.read_best_known(update_best_known) if update_best_known and update_best_known.exists() else {}
-    _require_folders([json, csv, update_best_known])
+    require_folders([json, csv, update_best_known])
 
     entrants.warm_up(settings.solvers)
     races = []
-    with _progress() as progress:
+    with progress_bar() as progress:
         bar = progress.add_task("", total=len(instances))
         for instance in instances:
 
@@ -115,7 +122,7 @@ def bench_online(
     requests = [(path.stem, read_openb(File.at(nodes), File.at(path))) for path in pods]
 
     rows = []
-    with _progress() as progress:
+    with progress_bar() as progress:
         bar = progress.add_task("", total=len(requests) * len(names) * seeds)
         for stem, request in requests:
             for name in names:
@@ -133,22 +140,6 @@ def bench_online(
 
 def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
-
-
-def _require_folders(targets: Sequence[str | Path | None]) -> None:
-    """A slip in an output's path should show before a long run, not after it."""
-    for target in filter(None, targets):
-        if Path(target).is_dir() or not Path(target).parent.is_dir():
-            raise InputError(str(target), "cannot be written", "Name a file in a folder that exists")
-
-
-def _progress() -> "Progress":
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-
-    columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    # Redrawing from a thread would take time from the solver being measured.
-    return Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False)
 
 
 def _print(tables: Sequence["Table"]) -> None:

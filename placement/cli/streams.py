@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -30,13 +30,24 @@ def read_bytes(source: str | Path) -> bytes:
 
 def read_document(source: str | Path, kind: type[Kind]) -> Kind:
     """A request or an answer from a JSON or YAML file, or from standard input for `-`. Errors name the file."""
-    data = read_bytes(source)
+    return parse_document(read_bytes(source), source, kind)
+
+
+def parse_document(data: bytes, source: str | Path, kind: type[Kind]) -> Kind:
+    """As `read_document`, for content that has been read."""
     try:
         return read_text(data, kind)
     except InputError as error:
         name = "standard input" if str(source) == STANDARD_STREAM else source
         path = f"{name}: {error.path}" if error.path else str(name)
         raise type(error)(path, error.problem, error.remedy, error.value) from None
+
+
+def require_folders(targets: Sequence[str | Path | None]) -> None:
+    """A slip in an output's path should show before a long run, not after it."""
+    for target in filter(None, targets):
+        if Path(target).is_dir() or not Path(target).parent.is_dir():
+            raise InputError(str(target), "cannot be written", "Name a file in a folder that exists")
 
 
 def write_bytes(data: bytes, target: str | Path = STANDARD_STREAM) -> None:

@@ -3,8 +3,11 @@
 from collections import defaultdict
 from statistics import fmean
 
+from msgspec.structs import replace
+
 from placement.formats.files import File
 from placement.formats.table import Row, has_columns, read_table
+from placement.formats.trace import Trace
 from placement.models.request import Cluster, Job, Node, Quantity, Request, Role
 from placement.models.resolved import WHOLE
 
@@ -14,10 +17,19 @@ _POD_COLUMNS = ("name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli")
 
 def read_openb(nodes: File, pods: File) -> Request:
     """Every pod as a waiting one-task job on the empty cluster. The two files may come in either order."""
-    if has_columns(nodes, _POD_COLUMNS) and not has_columns(pods, _POD_COLUMNS):
-        nodes, pods = pods, nodes
-    cluster = Cluster(nodes=[_node(row) for row in read_table(nodes, _NODE_COLUMNS, key="sn")])
-    return Request(cluster=cluster, jobs=[_pod(row) for row in read_table(pods, _POD_COLUMNS, key="name")])
+    cluster, rows = _read(nodes, pods, _POD_COLUMNS)
+    return Request(cluster=cluster, jobs=[_pod(row) for row in rows])
+
+
+def read_openb_trace(nodes: File, pods: File) -> Trace:
+    """A pod arrives when it was created, and runs for as long as it did. One that was never scheduled is left out."""
+    cluster, rows = _read(nodes, pods, (*_POD_COLUMNS, "creation_time", "scheduled_time", "deletion_time"))
+    jobs = []
+    for row in (row for row in rows if row.optional("scheduled_time")):
+        if (duration_s := row.number("deletion_time") - row.number("scheduled_time")) <= 0:
+            raise row.error("deletion_time", "is not after scheduled_time", "Correct it, or delete the row")
+        jobs.append(replace(_pod(row), arrival_s=row.number("creation_time"), duration_s=duration_s))
+    return Trace(Request(cluster=cluster, jobs=jobs))
 
 
 def read_published(results: File) -> dict[tuple[str, str], float]:
@@ -26,6 +38,13 @@ def read_published(results: File) -> dict[tuple[str, str], float]:
     for row in read_table(results, ("workload", "sc_policy", "100")):
         runs[row.text("workload").casefold(), row.text("sc_policy").casefold()].append(row.percent("100"))
     return {key: fmean(values) for key, values in runs.items()}
+
+
+def _read(nodes: File, pods: File, columns: tuple[str, ...]) -> tuple[Cluster, list[Row]]:
+    if has_columns(nodes, _POD_COLUMNS) and not has_columns(pods, _POD_COLUMNS):
+        nodes, pods = pods, nodes
+    cluster = Cluster(nodes=[_node(row) for row in read_table(nodes, _NODE_COLUMNS, key="sn")])
+    return cluster, read_table(pods, columns, key="name")
 
 
 def _node(row: Row) -> Node:

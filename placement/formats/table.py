@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from itertools import islice
 
 from placement.formats.files import File
@@ -17,6 +18,8 @@ _TOTALS = ("total", "totals", "grand total", "sum")
 # Three zeros after the mark are left out: 12.000 and 12,000 may each mean twelve or twelve thousand.
 _WHOLE_NUMBER = re.compile(r"[+-]?[0-9]+([.,]0{1,2}|([.,][0-9]+)?[eE]\+?[0-9]+)?")
 _DECIMAL = re.compile(r"[0-9]{1,15}(?:[.,][0-9]+)?")
+_NUMBER = re.compile(r"(?![1-9][0-9]{0,2},[0-9]{3}$)\+?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?")
+_PLAIN_DIGITS = "Write plain digits, without units or thousands separators"
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,9 +42,25 @@ class Row:
         cell = self.text(column)
         value = float(cell.replace(",", ".")) if _WHOLE_NUMBER.fullmatch(cell) else math.nan
         if not (least <= value < 1e15 and value.is_integer()):
-            remedy = "Write plain digits, without units or thousands separators"
-            raise self.error(column, f"{cell!r} is not a whole number of {least} or more", remedy)
+            raise self.error(column, f"{cell!r} is not a whole number of {least} or more", _PLAIN_DIGITS)
         return int(value)
+
+    def number(self, column: str, *, positive: bool = False) -> float:
+        cell = self.text(column)
+        value = float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else math.nan
+        if not value < 1e15 or (positive and not value):
+            wanted = "above 0" if positive else "of 0 or more"
+            raise self.error(column, f"{cell!r} is not a number {wanted}", _PLAIN_DIGITS)
+        return value
+
+    def moment(self, column: str) -> float:
+        """Seconds since 1970. A time without a zone is taken as UTC."""
+        cell = self.text(column)
+        try:
+            moment = datetime.fromisoformat(cell)
+        except ValueError:
+            raise self.error(column, f"{cell!r} is not a date and time", "Write it as 2017-10-09 07:01:55") from None
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
     def percent(self, column: str) -> float:
         if not _DECIMAL.fullmatch(cell := self.text(column).removesuffix("%").strip()):
@@ -81,19 +100,43 @@ def read_table(file: File, required: Sequence[str], key: str | None = None) -> l
     return rows
 
 
+def read_headless(file: File, columns: Sequence[str]) -> list[Row]:
+    """The rows of a table that has these columns in this order, and no header."""
+    text = file.text()
+
+    def whole_rows(separator: str) -> int:
+        return sum(len(cells) >= len(columns) for _, cells in _records(file.name, _top(text), separator))
+
+    rows = []
+    for line, cells in _records(file.name, text, max(_SEPARATORS, key=whole_rows)):
+        if not any(cells) or _is_comment(cells):
+            continue
+        if len(cells) < len(columns) or any(cells[len(columns) :]):
+            problem = f"has {len(cells)} cells, not {len(columns)}"
+            raise InputError(f"{file.name}, line {line}", problem, f"Give it {', '.join(columns)}, or delete it")
+        rows.append(Row(file.name, line, dict(zip(columns, cells, strict=False))))
+    if not rows:
+        raise InputError(file.name, "has no rows", "Name the complete file")
+    return rows
+
+
 def has_columns(file: File, columns: Sequence[str]) -> bool:
     return set(columns) <= set(_closest_header(file.name, file.text(), columns)[2])
 
 
 def _closest_header(name: str, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
     """The separator, line and column names that match most of the `required` ones."""
-    top = "".join(islice(io.StringIO(text, newline=""), _LINES_SEARCHED_FOR_HEADER))
+    top = _top(text)
     candidates = (
         (separator, line, [_column_name(cell) for cell in cells])
         for separator in _SEPARATORS
         for line, cells in _records(name, top, separator)
     )
     return max(candidates, key=lambda candidate: len(set(required) & set(candidate[2])), default=(",", 0, []))
+
+
+def _top(text: str) -> str:
+    return "".join(islice(io.StringIO(text, newline=""), _LINES_SEARCHED_FOR_HEADER))
 
 
 def _records(name: str, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
