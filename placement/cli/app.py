@@ -18,6 +18,7 @@ COMMANDS = {
     "export": "placement.cli.export:export",
     "generate": "placement.cli.generate:generate",
     "import": "placement.cli.importing:app",
+    "simulate": "placement.cli.simulate:simulate",
     "bench": "placement.cli.bench:bench",
     "bench-online": "placement.cli.bench:bench_online",
 }

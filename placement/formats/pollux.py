@@ -82,22 +82,21 @@ class _Application:
         """
         layouts = sorted(self._times, reverse=True)
         nodes = {gpus: nodes for gpus, nodes in layouts if gpus == layouts[-1][0] or batch >= gpus * self._least_batch}
-        # A step at n GPUs stands for n batches, as the speed formula has every GPU do a step's work.
-        step_s = {gpus: gpus * self._batch_s((gpus, nodes[gpus]), batch) for gpus in sorted(nodes)}
+        step_s = {gpus: self._batch_s((gpus, nodes[gpus]), batch) for gpus in sorted(nodes)}
         sent = {gpus: times_sent("ring", (1, 1, 0), (gpus, gpus, 0), 1) for gpus in step_s}
         send_s, whole = 0.0, _GPUS_PER_NODE
         if whole in step_s and (whole, 2) in self._times:
-            lost_s = max(whole * self._batch_s((whole, 2), batch) - step_s[whole], 0)
+            lost_s = max(self._batch_s((whole, 2), batch) - step_s[whole], 0)
             send_s = min([lost_s / sent[whole], *(0.9 * step_s[n] / sent[n] for n in step_s if n > whole)])
         compute_s = {gpus: seconds - send_s * sent[gpus] * (gpus > whole) for gpus, seconds in step_s.items()}
         unit_s = compute_s[min(compute_s)]
         throughput = [
-            Throughput(gpus=gpus, speedup=gpus * unit_s / seconds, gpu_model=model)
+            Throughput(gpus=gpus, speedup=unit_s / seconds, gpu_model=model)
             for model in models
             for gpus, seconds in compute_s.items()
         ]
         sends = round(send_s * _NODE_GBPS * BYTES_PER_GIGABIT)
-        return list(step_s), Training(compute_s=unit_s, bytes_per_step=sends, throughput=throughput)
+        return list(step_s), Training(compute_s=unit_s, bytes_per_step=sends, throughput=throughput, fixed_batch=True)
 
     def _batch_s(self, layout: _Layout, batch: int) -> float:
         """What is too much for a GPU is done in several passes, with one synchronisation."""
