@@ -18,7 +18,8 @@ _TOTALS = ("total", "totals", "grand total", "sum")
 # Three zeros after the mark are left out: 12.000 and 12,000 may each mean twelve or twelve thousand.
 _WHOLE_NUMBER = re.compile(r"[+-]?[0-9]+([.,]0{1,2}|([.,][0-9]+)?[eE]\+?[0-9]+)?")
 _DECIMAL = re.compile(r"[0-9]{1,15}(?:[.,][0-9]+)?")
-_NUMBER = re.compile(r"(?![1-9][0-9]{0,2},[0-9]{3}$)\+?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?")
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
+_NUMBER = re.compile(r"\+?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?")
 _PLAIN_DIGITS = "Write plain digits, without units or thousands separators"
 
 
@@ -29,6 +30,7 @@ class Row:
     file: str
     line: int
     cells: dict[str, str]
+    separator: str
 
     def optional(self, column: str) -> str:
         return self.cells.get(column, "")
@@ -47,6 +49,9 @@ class Row:
 
     def number(self, column: str, *, positive: bool = False) -> float:
         cell = self.text(column)
+        # Where semicolons separate cells, a point may separate thousands.
+        if (grouped := _GROUPED.fullmatch(cell)) and (grouped[1] == "," or self.separator == ";"):
+            raise self.error(column, f"{cell!r} could be read two ways", "Drop a thousands separator, or add a decimal")
         value = float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else math.nan
         if not value < 1e15 or (positive and not value):
             wanted = "above 0" if positive else "of 0 or more"
@@ -92,7 +97,7 @@ def read_table(file: File, required: Sequence[str], key: str | None = None) -> l
             raise InputError(
                 f"{file.name}, line {line}", problem, f"Put quotes around cells that contain {separator!r}"
             )
-        rows.append(Row(file.name, line, dict(zip(header, cells, strict=False))))
+        rows.append(Row(file.name, line, dict(zip(header, cells, strict=False)), separator))
     if not rows:
         raise InputError(file.name, "has no rows below its header", "Name the complete file")
     if key:
@@ -107,14 +112,14 @@ def read_headless(file: File, columns: Sequence[str]) -> list[Row]:
     def whole_rows(separator: str) -> int:
         return sum(len(cells) >= len(columns) for _, cells in _records(file.name, _top(text), separator))
 
-    rows = []
-    for line, cells in _records(file.name, text, max(_SEPARATORS, key=whole_rows)):
+    rows, separator = [], max(_SEPARATORS, key=whole_rows)
+    for line, cells in _records(file.name, text, separator):
         if not any(cells) or _is_comment(cells):
             continue
         if len(cells) < len(columns) or any(cells[len(columns) :]):
             problem = f"has {len(cells)} cells, not {len(columns)}"
             raise InputError(f"{file.name}, line {line}", problem, f"Give it {', '.join(columns)}, or delete it")
-        rows.append(Row(file.name, line, dict(zip(columns, cells, strict=False))))
+        rows.append(Row(file.name, line, dict(zip(columns, cells, strict=False)), separator))
     if not rows:
         raise InputError(file.name, "has no rows", "Name the complete file")
     return rows

@@ -53,6 +53,11 @@ def test_philly_may_be_saved_with_semicolons_and_decimal_commas():
     )
 
 
+def test_a_point_that_may_separate_thousands_is_refused():
+    with pytest.raises(InputError, match="two ways"):
+        read_philly(file(samples.PHILLY.replace(",", ";").replace("2951", "2.951")))
+
+
 def test_gavel_jobs_run_as_measured():
     trace, v100, other_v100, k80 = gavel(), 0, 1, 10
     assert seconds_alone(trace, 0, [v100]) == pytest.approx(100)
