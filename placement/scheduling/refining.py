@@ -34,6 +34,8 @@ def refine(floor: Floor) -> None:
     if not (stake := _stake(floor, jobs)):
         return
     if len(jobs) < len(placed):
+        if floor.now == 0:
+            return  # A commit now would log the others' step times as if these jobs were not there.
         # Jobs that went back to their places must be settled first, out of the search's reach.
         floor.stop(jobs)
         floor.commit()

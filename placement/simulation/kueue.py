@@ -31,6 +31,7 @@ class KueueFloor(Floor):
         self._devices = first + np.arange(self._room.devices.shape[1])
         self._has_device = self._devices < end
         self._devices[~self._has_device] = 0
+        self._ran_at_first = self.clock.job_first_variant != NONE
 
     def start(self, jobs: Jobs, sizes: Jobs | None = None) -> Bools:
         jobs = ints(jobs)
@@ -62,6 +63,10 @@ class KueueFloor(Floor):
         self._resize(jobs, sizes, runs & (sizes > held))
 
     def _resize(self, jobs: Ints, sizes: Ints, chosen: Bools) -> None:
+        # A job may have run from the outset where no rule would put it back, and then it must not lose its place.
+        chosen = chosen & (
+            self.clock.job_pausable[jobs] | (self.clock.job_since_s[jobs] > 0) | ~self._ran_at_first[jobs]
+        )
         for job, size in zip(jobs[chosen].tolist(), sizes[chosen].tolist(), strict=True):
             self.stop([job])
             if not self.start([job], [size]).item():

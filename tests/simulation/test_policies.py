@@ -126,6 +126,15 @@ def test_every_replay_of_a_random_request_passes_the_checker(random_requests, po
     assert replays >= 2
 
 
+@pytest.mark.parametrize(("seed", "policy"), [(106, "auto"), (121, "drf:kueue")])
+def test_jobs_that_run_at_the_outset_survive_a_failed_resize(seed, policy):
+    data = random_schedule_request(seed)
+    data["options"].pop("strict_order", None)
+    for each in data["jobs"] if seed % 2 else ():
+        each["priority"] = 0
+    assert replayed(data, policy, misjudge=2).finished
+
+
 @pytest.mark.parametrize(("policy", "field"), [("fifo:kueue", {"exclusive": "node"}), ("afs", {"priority": 1})])
 def test_a_field_that_a_policy_would_ignore_is_refused(policy, field):
     with pytest.raises(InputError, match=rf"jobs\[0\].{next(iter(field))}"):
