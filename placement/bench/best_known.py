@@ -5,9 +5,9 @@ from pathlib import Path
 
 import msgspec
 
-from placement.bench import ranking
 from placement.bench.instances import read_file
 from placement.bench.results import Race
+from placement.models import comparing
 from placement.models.answer import Score
 
 
@@ -25,7 +25,7 @@ def improved(known: dict[str, Score], races: Sequence[Race]) -> dict[str, Score]
     scores = dict(known)
     for race in races:
         candidates = [known.get(race.instance), *(attempt.score for attempt in race.attempts)]
-        if best := ranking.best(filter(None, candidates)):
+        if best := comparing.best(filter(None, candidates)):
             scores[race.instance] = best
     return scores
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from placement.bench import ranking
+from placement.models import comparing
 from placement.models.answer import Proposal, ProposedAllocation, ProposedTask
 from placement.models.checker import check
 from placement.models.errors import InputError
@@ -61,7 +61,7 @@ def propose(resolved: Resolved, time_limit_s: int) -> Proposal:
 
 def _best(resolved: Resolved, proposals: list[Proposal]) -> Proposal:
     scores = [check(resolved, proposal).score for proposal in proposals]
-    return proposals[scores.index(ranking.best(scores) or scores[0])]
+    return proposals[scores.index(comparing.best(scores) or scores[0])]
 
 
 def _model(resolved: Resolved, roles: list[RoleNeeds], start: Proposal) -> Any:

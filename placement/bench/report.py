@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from placement.bench import ranking
 from placement.bench.disruption import Disruption
 from placement.bench.results import Attempt, Race
 from placement.bench.summary import Losses, summarise
+from placement.models import comparing
 from placement.models.answer import Score
 
 
@@ -78,17 +78,19 @@ def notes(races: Sequence[Race]) -> list[str]:
 def _figures(attempt: Attempt) -> list[str]:
     if not (score := attempt.score):
         return ["skipped" if attempt.skipped else "error", "-", "-", _seconds(attempt.time_s)]
-    values = ranking.criteria(score).items()
+    values = comparing.criteria(score).items()
     admitted = " > ".join(
-        f"{value:.1f}".removesuffix(".0") for name, value in values if name.startswith(ranking.ADMITTED)
+        f"{value:.1f}".removesuffix(".0") for name, value in values if name.startswith(comparing.ADMITTED)
     )
-    return [admitted, f"{ranking.objective(score):.2f}", _percent(attempt.gap), _seconds(attempt.time_s)]
+    return [admitted, f"{comparing.objective(score):.2f}", _percent(attempt.gap), _seconds(attempt.time_s)]
 
 
 def _standing(score: Score | None, known: Score | None) -> str:
     if not (score and known):
         return "-"
-    return {1: "better", 0: "equal"}.get(ranking.compare(score, known)) or _percent(-ranking.shortfall(score, known))
+    return {1: "better", 0: "equal"}.get(comparing.compare(score, known)) or _percent(
+        -comparing.shortfall(score, known)
+    )
 
 
 def _losses(losses: Losses | None) -> list[str]:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 
-from placement.bench import ranking
 from placement.bench.disruption import Disruption, disruption_of
 from placement.bench.entrants import OURS
 from placement.bench.results import Attempt, Race
+from placement.models import comparing
 from placement.models.answer import Score
 
 
@@ -61,12 +61,14 @@ def summarise(races: Sequence[Race]) -> list[Summary]:
 def _summary(group: str, solver: str, races: list[Race]) -> Summary:
     attempts = [next(attempt for attempt in race.attempts if attempt.solver == solver) for race in races]
     contests = [(race, attempt.score, _best_peer(race.attempts)) for race, attempt in zip(races, attempts, strict=True)]
-    outcomes = Counter(ranking.compare(ours, peer) if ours else -1 for _, ours, peer in contests if peer)
+    outcomes = Counter(comparing.compare(ours, peer) if ours else -1 for _, ours, peer in contests if peer)
     scored = [(race, ours, peer) for race, ours, peer in contests if ours and peer]
     gains = [
-        ranking.objective(ours) / ranking.objective(peer) - 1 for _, ours, peer in scored if ranking.objective(peer)
+        comparing.objective(ours) / comparing.objective(peer) - 1
+        for _, ours, peer in scored
+        if comparing.objective(peer)
     ]
-    reached = [bool(ours and ranking.compare(ours, race.optimum) >= 0) for race, ours, _ in contests if race.optimum]
+    reached = [bool(ours and comparing.compare(ours, race.optimum) >= 0) for race, ours, _ in contests if race.optimum]
     gaps = [attempt.gap for attempt in attempts if attempt.gap is not None]
     times = [attempt.time_s for attempt in attempts if attempt.time_s is not None]
     return Summary(
@@ -88,7 +90,7 @@ def _summary(group: str, solver: str, races: list[Race]) -> Summary:
 
 
 def _best_peer(attempts: list[Attempt]) -> Score | None:
-    return ranking.best(attempt.score for attempt in attempts if attempt.score and attempt.solver not in OURS)
+    return comparing.best(attempt.score for attempt in attempts if attempt.score and attempt.solver not in OURS)
 
 
 def _waste(race: Race, ours: Score, peer: Score) -> Losses:
@@ -96,11 +98,11 @@ def _waste(race: Race, ours: Score, peer: Score) -> Losses:
 
     A bound holds only for answers that are as good on every earlier criterion, which up to there both are.
     """
-    bounds = [ranking.criteria(bound) for bound in (race.optimum, *(each.bound for each in race.attempts)) if bound]
-    peers = ranking.criteria(peer)
-    for criterion, value in ranking.criteria(ours).items():
+    bounds = [comparing.criteria(bound) for bound in (race.optimum, *(each.bound for each in race.attempts)) if bound]
+    peers = comparing.criteria(peer)
+    for criterion, value in comparing.criteria(ours).items():
         limit = min((bound[criterion] for bound in bounds if criterion in bound), default=value)
-        losses = Losses(*(max(0.0, ranking.lead(criterion, limit, each)) for each in (value, peers[criterion])))
+        losses = Losses(*(max(0.0, comparing.lead(criterion, limit, each)) for each in (value, peers[criterion])))
         if losses.ours or losses.peers:
             return losses
     return Losses(0.0, 0.0)

@@ -1,12 +1,11 @@
 import pytest
 
-from placement.bench import ranking
 from placement.bench.disruption import disruption_of
 from placement.bench.families import generate
 from placement.bench.instances import generated
 from placement.bench.results import Attempt, Settings
 from placement.bench.runner import run_race
-from placement.models import Request, Score
+from placement.models import Request, Score, comparing
 from placement.models.checker import check
 from placement.models.decoding import read
 from placement.models.resolving import resolve
@@ -51,9 +50,9 @@ def test_losing_less_ranks_after_higher_admission_and_before_fewer_moves():
     def score(urgent, lost, moved):
         return Score({"1": urgent, "0": 8}, evicted={"0": lost} if lost else None, moved=moved)
 
-    assert ranking.compare(score(8, 5, None), score(4, 0, None)) == 1
-    assert ranking.compare(score(8, 0, 16), score(8, 5, None)) == 1
-    assert ranking.compare(score(8, 5, None), score(8, 5, 1)) == 1
+    assert comparing.compare(score(8, 5, None), score(4, 0, None)) == 1
+    assert comparing.compare(score(8, 0, 16), score(8, 5, None)) == 1
+    assert comparing.compare(score(8, 5, None), score(8, 5, 1)) == 1
 
 
 def test_the_excess_is_measured_from_the_bound():

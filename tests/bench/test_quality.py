@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from placement.bench import ranking
 from placement.bench.best_known import read_best_known
 from placement.bench.entrants import expand_names
 from placement.bench.instances import BEST_KNOWN_FILE, generated
 from placement.bench.results import Settings
 from placement.bench.runner import run_race
+from placement.models import comparing
 
 BEST_KNOWN = Path(__file__).parents[2] / "instances" / BEST_KNOWN_FILE
 SETTINGS = Settings(solvers=expand_names(["auto", "rules"]), max_iterations=100_000, time_limit_s=300)
@@ -22,5 +22,5 @@ def test_auto_stays_near_the_best_known_and_never_behind_a_rule(family):
     instance = generated(family, 128, seed=0)
     auto, *rules = run_race(instance, SETTINGS).attempts
     assert auto.error is None
-    assert ranking.shortfall(auto.score, read_best_known(BEST_KNOWN)[instance.name]) <= MARGINS[family]
-    assert ranking.compare(auto.score, ranking.best(rule.score for rule in rules)) >= 0
+    assert comparing.shortfall(auto.score, read_best_known(BEST_KNOWN)[instance.name]) <= MARGINS[family]
+    assert comparing.compare(auto.score, comparing.best(rule.score for rule in rules)) >= 0

@@ -1,8 +1,8 @@
 import pytest
 
-from placement.bench import ranking
 from placement.bench.results import Attempt, Race, to_csv
 from placement.bench.summary import summarise
+from placement.models import comparing
 from placement.models.answer import Score
 
 
@@ -27,16 +27,16 @@ def race(ours, *peers, bound=None, **fields):
     ],
 )
 def test_scores_are_compared_in_order(better, worse):
-    assert (ranking.compare(better, worse), ranking.compare(worse, better)) == (1, -1)
+    assert (comparing.compare(better, worse), comparing.compare(worse, better)) == (1, -1)
 
 
 def test_a_difference_within_the_tolerance_is_a_tie():
-    assert ranking.compare(score(8, goodput=100), score(8, goodput=100.001)) == 0
+    assert comparing.compare(score(8, goodput=100), score(8, goodput=100.001)) == 0
 
 
 def test_shortfall_ignores_what_comes_after_a_gain():
-    assert ranking.shortfall(score(99, goodput=80), score(100, goodput=100)) == pytest.approx(0.2)
-    assert ranking.shortfall(score(101, goodput=80), score(100, goodput=100)) == 0
+    assert comparing.shortfall(score(99, goodput=80), score(100, goodput=100)) == pytest.approx(0.2)
+    assert comparing.shortfall(score(101, goodput=80), score(100, goodput=100)) == 0
 
 
 def test_waste_is_measured_against_the_best_peer_and_the_tightest_bound():

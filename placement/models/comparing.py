@@ -24,10 +24,10 @@ def criteria(score: Score) -> dict[str, float]:
         values["waited"] = score.waited
     if score.fairness is not None:
         values["fairness"] = score.fairness
-    if score.goodput is not None:
-        values["goodput"] = score.goodput
     if score.cost is not None:
         values["cost"] = -score.cost
+    elif score.goodput is not None:
+        values["goodput"] = score.goodput
     return values
 
 
