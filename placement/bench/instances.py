@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -35,9 +36,23 @@ class Instance:
 
     name: str
     family: str
-    load: Callable[[], Request]
+    source: Path | Callable[[], Request]
     generated_nodes: int | None = None
     least_cost: float | None = None
+    content: bytes | None = None
+
+    def load(self) -> Request:
+        if not isinstance(self.source, Path):
+            return self.source()
+        file = File.at(self.source) if self.content is None else File(str(self.source), self.content)
+        return read_vbp(file) if self.source.suffix.lower() == ".vbp" else _parse(file, Request)
+
+    def detached(self) -> "Instance":
+        """With its file's content, for a worker that cannot see the file. If there is none, `load` says why."""
+        if isinstance(self.source, Path):
+            with suppress(OSError):
+                return replace(self, content=self.source.read_bytes())
+        return self
 
 
 def find_instances(
@@ -56,11 +71,15 @@ def find_instances(
 
 def read_file(path: Path, kind: type[Kind]) -> Kind:
     """A JSON or YAML file, with its name in any error."""
+    return _parse(File.at(path), kind)
+
+
+def _parse(file: File, kind: type[Kind]) -> Kind:
     try:
-        return read_text(path.read_bytes(), kind)
+        return read_text(file.content, kind)
     except InputError as error:
         raise type(error)(
-            f"{path}: {error.path}".removesuffix(": "), error.problem, error.remedy, error.value
+            f"{file.name}: {error.path}".removesuffix(": "), error.problem, error.remedy, error.value
         ) from None
 
 
@@ -89,7 +108,7 @@ def _instances(path: Path, nodes: Sequence[int], seeds: Sequence[int], optima: d
     folder = path.parent.name
     name = f"{folder}/{path.stem}"
     if path.suffix.lower() == ".vbp":
-        yield Instance(name, folder, lambda: read_vbp(File.at(path)), least_cost=optima.get(path))
+        yield Instance(name, folder, path, least_cost=optima.get(path))
     elif _RECIPE.search(path.read_bytes()):
         recipe = read_file(path, Recipe)
         for size in nodes or recipe.nodes:
@@ -97,7 +116,7 @@ def _instances(path: Path, nodes: Sequence[int], seeds: Sequence[int], optima: d
             for seed in seeds or recipe.seeds:
                 yield generated(recipe.family, size, seed, recipe.jobs)
     else:
-        yield Instance(name, folder, partial(read_file, path, Request))
+        yield Instance(name, folder, path)
 
 
 def generated(family: str, nodes: int, seed: int, jobs: int | None = None) -> Instance:

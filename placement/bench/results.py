@@ -49,6 +49,8 @@ class Race(Struct, frozen=True, kw_only=True):
 class Results(Struct, frozen=True, kw_only=True):
     format_version: int = FORMAT_VERSION
     machine: dict[str, str | int | None]
+    """With a scheduler, that of one of its workers."""
+    workers: int = 1
     options: Settings
     races: list[Race]
 

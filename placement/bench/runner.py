@@ -2,13 +2,16 @@
 
 import gc
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 from msgspec.structs import replace
 
-from placement.bench.entrants import answer_of
+from placement.bench.entrants import answer_of, warm_up
 from placement.bench.instances import Instance
+from placement.bench.journal import Journal
 from placement.bench.results import Attempt, Race, Settings
+from placement.distributed import Pool, WorkerLostError
 from placement.models.answer import Answer, Score
 from placement.models.checker import check
 from placement.models.errors import PlacementError
@@ -17,24 +20,53 @@ from placement.models.resolving import resolve
 from placement.peers import CannotExpressError
 
 
-def run_race(instance: Instance, settings: Settings, on_start: Callable[[str], None] = lambda _: None) -> Race:
+def run_races(
+    instances: Mapping[int, Instance], settings: Settings, pool: Pool, journal: Journal | None = None
+) -> Iterator[tuple[int, Race]]:
+    """Each race with its instance's number, as it finishes. A race is one task, so its solvers share a machine."""
+    numbers, keys = list(instances), []
+
+    def tasks() -> Iterator[Callable[[], Race]]:
+        for instance in map(Instance.detached, instances.values()):
+            keys.append(journal.key(instance) if journal else "")
+            yield partial(_warm_race, instance, settings)
+
+    if instances:
+        pool.warm(partial(warm_up, settings.solvers))  # or one worker's loading would slow another's race
+    for task, future in pool.as_finished(tasks()):
+        try:
+            race = future.result()
+        except WorkerLostError as error:
+            race = _failed(instances[numbers[task]], settings, error)
+        # A failure is worth another try.
+        if journal and not any(attempt.error for attempt in race.attempts):
+            journal.add(keys[task], race)
+        yield numbers[task], race
+
+
+def _warm_race(instance: Instance, settings: Settings) -> Race:
+    warm_up(settings.solvers)
+    return run_race(instance, settings)
+
+
+def run_race(instance: Instance, settings: Settings) -> Race:
     """A solver that fails, or a file that cannot be used, gives attempts with the error, and the run goes on."""
     try:
         resolved = resolve(instance.load())
     except (PlacementError, OSError) as error:
-        failed = [Attempt(solver=solver, error=str(error)) for solver in settings.solvers]
-        return Race(instance=instance.name, family=instance.family, attempts=failed)
-    attempts = []
-    for solver in settings.solvers:
-        on_start(solver)
-        attempts.append(_attempt(solver, resolved, settings))
+        return _failed(instance, settings, error)
     return Race(
         instance=instance.name,
         family=instance.family,
         generated_nodes=instance.generated_nodes,
         optimum=_known_optimum(instance, resolved),
-        attempts=attempts,
+        attempts=[_attempt(solver, resolved, settings) for solver in settings.solvers],
     )
+
+
+def _failed(instance: Instance, settings: Settings, error: Exception) -> Race:
+    attempts = [Attempt(solver=solver, error=str(error)) for solver in settings.solvers]
+    return Race(instance=instance.name, family=instance.family, attempts=attempts)
 
 
 def _attempt(solver: str, resolved: Resolved, settings: Settings) -> Attempt:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from placement.cli.parameters import Scheduler, Workers
 from placement.cli.progress import progress_bar
 from placement.cli.streams import (
     EXIT_FAULT,
@@ -21,7 +22,10 @@ from placement.models import limits
 from placement.models.errors import InputError
 
 if TYPE_CHECKING:
+    from placement.bench.instances import Instance
+    from placement.bench.journal import Journal
     from placement.bench.report import Table
+    from placement.bench.results import Race
 
 _MOST_SEEDS = 10_000
 
@@ -52,11 +56,14 @@ def bench(
         str | None, typer.Option(metavar="FILE", help="Write the results as CSV; - replaces the tables.")
     ] = None,
     brief: Annotated[bool, typer.Option("--brief", help="Print only the summaries.")] = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Run solvers and peers on instances, check every answer, and compare them."""
     from placement.bench import best_known as records
     from placement.bench import entrants, report, results, runner
     from placement.bench.instances import find_instances
+    from placement.distributed import open_pool
 
     settings = results.Settings(
         solvers=entrants.expand_names(_names(solvers)),
@@ -70,24 +77,26 @@ def bench(
     recorded = records.read_best_known(update_best_known) if update_best_known and update_best_known.exists() else {}
     require_folders([json, csv, update_best_known])
 
-    entrants.warm_up(settings.solvers)
-    races = []
-    with progress_bar() as progress:
-        bar = progress.add_task("", total=len(instances))
-        for instance in instances:
-
-            def show(solver: str, name: str = printable(instance.name)) -> None:
-                progress.update(bar, description=f"{name} {solver}", refresh=True)
-
-            races.append(runner.run_race(instance, settings, show))
-            progress.advance(bar)
+    # Times taken on another machine, or beside other workers, are not those of this run.
+    journal = _journal([json, csv], [settings, results.describe_machine(), workers or 1, scheduler is not None])
+    done = _resumed(journal, instances) if journal else {}
+    left = {number: instance for number, instance in enumerate(instances) if number not in done}
+    with open_pool(workers, scheduler) as pool, progress_bar() as progress:
+        bar = progress.add_task("", total=len(instances), completed=len(done))
+        machine, size = pool.submit(results.describe_machine).result(), pool.size
+        for number, race in runner.run_races(left, settings, pool, journal):
+            done[number] = race
+            progress.update(bar, advance=1, description=printable(race.instance), refresh=True)
+    races = [done[number] for number in range(len(instances))]
 
     if json:
-        write_json(results.Results(machine=results.describe_machine(), options=settings, races=races), json)
+        write_json(results.Results(machine=machine, workers=size, options=settings, races=races), json)
     if csv:
         write_bytes(results.to_csv(races), csv)
     if update_best_known:
         write_bytes(records.encode_best_known(records.improved(recorded, races)), update_best_known)
+    if journal:
+        journal.discard()
     if STANDARD_STREAM not in (json, csv):
         _print([*([] if brief else [report.attempts_table(races, known)]), *report.summary_tables(races)])
     for note in report.notes(races):
@@ -136,6 +145,27 @@ def bench_online(
                 label = stem.removeprefix("openb_pod_list_")
                 rows.append([label, name, *("-" if cell is None else f"{cell:.2f}" for cell in cells)])
     _print([Table(["pods", "policy", "% allocated", "deviation", "published"], rows)])
+
+
+def _journal(targets: Sequence[str | None], setup: object) -> "Journal | None":
+    """Beside the first target that is a file, and not a stream or a device."""
+    from placement.bench.journal import Journal
+
+    for target in targets:
+        if target and target != STANDARD_STREAM and (Path(target).is_file() or not Path(target).exists()):
+            return Journal(Path(f"{Path(target).resolve()}.journal"), setup)
+    return None
+
+
+def _resumed(journal: "Journal", instances: Sequence["Instance"]) -> dict[int, "Race"]:
+    """The races that an interrupted run finished, by the number of their instance."""
+    found = {number: race for number, instance in enumerate(instances) if (race := journal.find(instance))}
+    name = printable(str(journal.path))
+    if found:
+        typer.echo(f"Resuming from {name}: {len(found):,} of {len(instances):,} instances are done.", err=True)
+    if others := journal.rows - len(found):
+        typer.echo(f"Not using {others:,} of the rows in {name}: settings, instances or the program differ.", err=True)
+    return found
 
 
 def _names(text: str) -> list[str]:

@@ -10,6 +10,8 @@ import placement
 RequestFile = Annotated[str, typer.Argument(metavar="REQUEST", help="A JSON or YAML request; - is standard input.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print what the HTTP service would send.")]
 AllFlag = Annotated[bool, typer.Option("--all", help="Print long lists in full.")]
+Workers = Annotated[int | None, typer.Option(metavar="N", help="Share the work among so many local processes.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Share it among this Dask scheduler's workers.")]
 ServerUrl = Annotated[str | None, typer.Option(metavar="URL", help="Ask the service there to do the work.")]
 
 

@@ -1,11 +1,11 @@
 """`placement solve`."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from msgspec.structs import replace
 
-from placement.cli.parameters import AllFlag, JsonFlag, RequestFile, ServerUrl, connect
+from placement.cli.parameters import AllFlag, JsonFlag, RequestFile, Scheduler, ServerUrl, Workers, connect
 from placement.cli.streams import read_document, write_json, write_text
 from placement.cli.summary import describe_answer
 from placement.models.answer import Answer, Proposal
@@ -26,6 +26,12 @@ def solve(
     json: JsonFlag = False,
     all: AllFlag = False,
     server: ServerUrl = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    split: Annotated[
+        Literal["seed", "tree"] | None,
+        typer.Option(help="What each worker gets: a seed of its own, or part of the cluster.", show_default="seed"),
+    ] = None,
     solver: Annotated[SolverName | None, override("auto, best_fit, search, rounding or ilp.", "NAME")] = None,
     objective: Annotated[Objective | None, override("goodput, cost or fairness.", "NAME")] = None,
     time_limit: Annotated[float | None, override("0 asks for the first valid answer.", "SECONDS")] = None,
@@ -50,7 +56,17 @@ def solve(
     if warm_start is not None:
         request = replace(request, warm_start=read_document(warm_start, Proposal))
     resolved = resolve(request)
-    answer = _answer(resolved, server)
+    if workers is None and scheduler is None:
+        if split is not None:
+            raise InputError("--split", "there are no workers to split among", "Add --workers or --scheduler")
+        answer = _answer(resolved, server)
+    elif server is not None:
+        raise InputError("--server", "the service has its own workers", "Leave out --workers and --scheduler")
+    else:
+        from placement.distributed import open_pool, solve_split
+
+        with open_pool(workers, scheduler) as pool:
+            answer = solve_split(request, pool, split or "seed")
     if json:
         write_json(answer)
     else:
