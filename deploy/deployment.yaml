@@ -16,8 +16,8 @@ spec:
       automountServiceAccountToken: false
       # Otherwise the Service named placement gives every pod PLACEMENT_PORT=tcp://..., among others.
       enableServiceLinks: false
-      # The pause below, and then the longest time_limit_s that callers use.
-      terminationGracePeriodSeconds: 70
+      # The pause below, the wait in the queue, and then the longest time_limit_s that callers use.
+      terminationGracePeriodSeconds: 120
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001
@@ -51,19 +51,21 @@ spec:
           env:
             - {name: PLACEMENT_HOST, value: 0.0.0.0}
             - {name: PLACEMENT_PORT, value: "8000"}
-            # One solve for each core requested. By default it would be one for each core of the host.
+            # One solve for each core requested. By default it would go by the limit.
             - name: PLACEMENT_CONCURRENCY
               valueFrom:
                 resourceFieldRef: {resource: requests.cpu}
+            # Three workers and the front fit in the pod's limit, so a huge request costs a worker and not the pod.
+            - {name: PLACEMENT_WORKER_MEMORY_MIB, value: "2048"}
             - name: PLACEMENT_TOKEN
               valueFrom:
                 secretKeyRef: {name: placement, key: token}
           ports:
             - {name: http, containerPort: 8000}
           resources:
-            requests: {cpu: "2", memory: 4Gi}
-            # A core to spare, so that solves never throttle the process that answers the probes.
-            limits: {cpu: "3", memory: 4Gi}
+            requests: {cpu: "2", memory: 8Gi}
+            # A core to spare, for short requests and for the process that answers the probes.
+            limits: {cpu: "3", memory: 8Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -2,12 +2,14 @@
 
 import math
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from msgspec import Struct
 
+from placement.cli.parameters import Scheduler, Workers
 from placement.cli.progress import progress_bar
 from placement.cli.streams import (
     STANDARD_STREAM,
@@ -25,8 +27,9 @@ from placement.models.request import Cluster, Request
 if TYPE_CHECKING:
     from rich.progress import TaskID
 
+    from placement.distributed import Pool
     from placement.formats.trace import Trace
-    from placement.simulation import Figures
+    from placement.simulation import Conditions, Figures, Policy
 
 _FILES = {
     "philly": ["PHILLY.csv"],
@@ -75,9 +78,12 @@ def simulate(
     nodes: Annotated[int | None, typer.Option(help="For generated: 8-GPU nodes.", show_default="64")] = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="For generated: jobs.", show_default="400")] = None,
     json: Annotated[str | None, typer.Option(metavar="FILE", help="Write every figure there; - is the screen.")] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Replay a trace on a cluster under some policies, and compare them."""
-    from placement.simulation import Conditions, Policy, replay
+    from placement.distributed import open_pool
+    from placement.simulation import Conditions, Policy
 
     for name, value in ("--misjudge", misjudge), ("--compress", compress):
         if math.isnan(value):
@@ -87,16 +93,9 @@ def simulate(
     own_cluster = _read_cluster(cluster) if cluster else None
     trace = _read_trace(source[0].casefold(), source[1:], own_cluster, nodes, jobs, seed).compressed(compress)
     trace = trace.on(own_cluster) if own_cluster else trace
-    conditions, results = Conditions(network.value, misjudge, seed), []
-    with progress_bar() as progress:
-        for policy in chosen:
-            bar = progress.add_task(str(policy), total=len(trace.request.jobs))
-
-            def show(ended: int, bar: "TaskID" = bar) -> None:
-                progress.update(bar, completed=ended, refresh=True)
-
-            results.append(replay(trace, policy, conditions, show))
-            show(len(trace.request.jobs))
+    conditions = Conditions(network.value, misjudge, seed)
+    with open_pool(workers, scheduler) as pool:
+        results = _replay_each(trace, chosen, conditions, pool)
     if json:
         write_json({"source": source, "compress": compress, "conditions": conditions, "results": results}, json)
     if json != STANDARD_STREAM:
@@ -104,6 +103,25 @@ def simulate(
     for each in results:
         if each.unfinished:
             typer.echo(f"warning: under {each.policy}, {each.unfinished:,} of the jobs did not finish.", err=True)
+
+
+def _replay_each(trace: "Trace", policies: list["Policy"], conditions: "Conditions", pool: "Pool") -> list["Figures"]:
+    from placement.simulation import replay
+
+    jobs, results = len(trace.request.jobs), {}
+    with progress_bar() as progress:
+        bars = [progress.add_task(str(policy), total=jobs) for policy in policies]
+
+        def show(bar: "TaskID", ended: int) -> None:
+            progress.update(bar, completed=ended, refresh=True)
+
+        tasks = [partial(replay, trace, policy, conditions) for policy in policies]
+        if pool.in_process:  # a worker's bar moves only when it has finished
+            tasks = [partial(task, report=partial(show, bar)) for task, bar in zip(tasks, bars, strict=True)]
+        for number, future in pool.as_finished(tasks):
+            results[number] = future.result()
+            show(bars[number], jobs)
+    return [results[number] for number in range(len(policies))]
 
 
 def _read_cluster(source: str) -> Cluster:

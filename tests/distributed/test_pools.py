@@ -73,6 +73,21 @@ def test_the_command_splits_a_solve_on_dask(scheduler):
     assert msgspec.json.decode(result.stdout)["score"]["admitted"] == {"0": 32}
 
 
+def test_replays_on_dask_give_the_same_figures_in_the_same_order(scheduler):
+    def figures(*where):
+        arguments = "generated", "thin", "--nodes", 16, "--jobs", 20, "--policies", "srtf,fifo:kueue,backfill"
+        results = msgspec.json.decode(run("simulate", *arguments, *where, "--json", "-").stdout)["results"]
+        return [each | {"cpu_s": 0} for each in results]
+
+    assert figures("--scheduler", scheduler) == figures()
+
+
+def test_workers_with_another_copy_of_the_program_are_refused(scheduler, monkeypatch):
+    monkeypatch.setattr("placement.distributed.dask_pool.source_digest", os.getpid)
+    with pytest.raises(InputError, match="does not have this copy"):
+        open_pool(scheduler=scheduler)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
