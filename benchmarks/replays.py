@@ -61,7 +61,10 @@ def compare_placers() -> None:
     print("family, leaves, policy, mean completion h, mean running h, completion h by seed")
     for family, leaf_ratio in ("thin", 16), ("congested", 16), ("congested", 4):
         traces = [generate_trace(family, 64, 400, seed, leaf_ratio) for seed in range(3)]
-        rows = {placer: replays(traces, f"backfill:{placer}", "flows") for placer in ("kueue", "best_fit", "solver")}
+        rows = {
+            placer: replays(traces, f"backfill:{placer}", "flows")
+            for placer in ("kueue", "best_fit", "solver", "moving")
+        }
         unlimited = [trace.on(replace(trace.request.cluster, network=Network())) for trace in traces]
         for placer, results in (rows | {"no network": replays(unlimited, "backfill")}).items():
             hours, waiting = (mean(results, name) / 3600 for name in ("mean_completion_s", "mean_waiting_s"))

@@ -61,7 +61,7 @@ def simulate(
         str,
         typer.Option(
             help="Joined by commas. Each is fifo, backfill, srtf, tiresias, drf, optimus, afs, pcs or auto, "
-            "then perhaps :kueue or :best_fit to place by that rule in place of the solver."
+            "then perhaps :kueue or :best_fit to place by that rule, or :moving to let the solver move running jobs."
         ),
     ] = "fifo:kueue,backfill:kueue,auto",
     cluster: Annotated[

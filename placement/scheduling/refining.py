@@ -1,15 +1,16 @@
-"""Lets the solver's search improve the places of the jobs that start at this moment."""
+"""Lets the solver's search improve the places of the jobs that start at this moment, or of all that may move."""
 
 import math
 
 import numpy as np
 
-from placement.problem.arrays import Ints
+from placement.problem.arrays import Ints, ints
 from placement.problem.assignment import NONE
 from placement.scheduling.floor import Floor
 from placement.scheduling.kernel import entries
 from placement.solvers.kernel import annealing
 from placement.solvers.kernel.moving import GOODPUT_STAGE
+from placement.solvers.kernel.state import GOODPUT
 
 _MOVES_PER_JOB = 100
 _TEMPERATURES = 0.2, 0.07, 0.02, 0.0
@@ -30,7 +31,7 @@ def refine(floor: Floor) -> None:
         return
     jobs = placed[[not _is_back(floor, job) for job in placed.tolist()]]
     variants = clock.job_variant[jobs]
-    floor.run.board.fill(variants[:0])  # starts nothing, and brings every goodput up to date
+    _goodput(floor)
     if not (stake := _stake(floor, jobs)):
         return
     if len(jobs) < len(placed):
@@ -40,13 +41,59 @@ def refine(floor: Floor) -> None:
         floor.stop(jobs)
         floor.commit()
         _put_back(floor, jobs, variants)
-        floor.run.board.fill(variants[:0])
+        _goodput(floor)
+    _search(floor, jobs, stake)
+
+
+def rearrange(floor: Floor, lasting_s: float) -> None:
+    """Call it before the moment's first start. Jobs move if `lasting_s` of the gain pay for their restarts."""
+    clock, jobs = floor.clock, floor.active
+    # A job that ran at time 0 may be where no rule would put it back.
+    free_to_go = clock.job_movable & (clock.job_first_variant == NONE) & (clock.job_reserved_gbps == 0)
+    jobs = jobs[free_to_go[jobs] & clock.job_settled[jobs] & (clock.now - clock.job_since_s[jobs] >= clock.protected_s)]
+    before = _goodput(floor)
+    if not len(jobs) or not (stake := _stake(floor, jobs)):
+        return
+    toll = floor.state.job_goodput[clock.job_variant[jobs]] * clock.job_restart_s[jobs] / lasting_s
+    floor.stop(jobs)
+    floor.resume(jobs)  # which brings them within the search's reach
+    _goodput(floor)
+    _search(floor, jobs, stake)
+    tolls = [own for job, own in zip(jobs.tolist(), toll.tolist(), strict=True) if not _goes_back(floor, job, own)]
+    if _goodput(floor) - before <= sum(tolls):
+        floor.stop(jobs)
+        floor.resume(jobs)
+
+
+def _goes_back(floor: Floor, job: int, toll: float) -> bool:
+    """The search also makes moves that gain too little. Such a job returns, if its place is still free."""
+    if _is_back(floor, job):
+        return True
+    variant, moved = floor.clock.job_variant[[job]], _goodput(floor)
+    state, tasks = floor.state, floor.tasks_of(variant.item())
+    found = state.task_node[tasks].copy(), state.task_device[tasks].copy()
+    floor.stop([job])
+    if floor.resume([job]).item() and _goodput(floor) >= moved - toll:
+        return True
+    floor.stop([job])
+    state.task_node[tasks], state.task_device[tasks] = found
+    _put_back(floor, ints([job]), variant)
+    return False
+
+
+def _goodput(floor: Floor) -> float:
+    floor.run.board.fill(ints([]))  # starts nothing, and brings every goodput up to date
+    return float(floor.state.totals[GOODPUT])
+
+
+def _search(floor: Floor, jobs: Ints, stake: float) -> None:
+    state, variants = floor.state, floor.clock.job_variant[jobs]
     _anneal(floor, variants, stake / len(jobs))
     floor.stop(jobs)
     for tasks in map(floor.tasks_of, variants.tolist()):
         state.task_node[tasks], state.task_device[tasks] = state.best_node[tasks], state.best_device[tasks]
     _put_back(floor, jobs, variants)
-    entries.tick(state, clock, entries.REOPEN, 0.0)
+    entries.tick(state, floor.clock, entries.REOPEN, 0.0)
 
 
 def _is_back(floor: Floor, job: int) -> bool:

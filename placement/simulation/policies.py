@@ -44,8 +44,8 @@ ORDERS = {
     "pcs": Order(Pcs, True, _PUBLISHED),
     "auto": Order(Auto, True, None),
 }
-PLACERS = {"solver": Floor, "best_fit": Floor, "kueue": KueueFloor}
-"""`solver` is best fit and then the search."""
+PLACERS = {"solver": Floor, "moving": Floor, "best_fit": Floor, "kueue": KueueFloor}
+"""`solver` is best fit and then the search. `moving` also searches now and then over all that may move."""
 
 
 class Policy(NamedTuple):

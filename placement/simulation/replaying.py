@@ -23,7 +23,7 @@ from placement.scheduling.floor import Floor
 from placement.scheduling.kernel.clock import NEVER
 from placement.scheduling.methods.fair_queues import Pcs
 from placement.scheduling.methods.online import Curves
-from placement.scheduling.refining import refine
+from placement.scheduling.refining import rearrange, refine
 from placement.scheduling.sizes import ladders
 from placement.scheduling.timetable import Timetable
 from placement.simulation.estimating import estimate_finish_s
@@ -34,6 +34,7 @@ from placement.solvers.prices import price_room
 
 _MOST_ESTIMATES = 2000
 _MOMENTS_PER_REPORT = 200
+_REARRANGING_S = 900.0
 
 
 class Conditions(msgspec.Struct, frozen=True):
@@ -88,12 +89,16 @@ def _play(floor: Floor, policy: Policy, usual_size: Ints, report: Callable[[int]
     estimates_s = order.estimates_s if isinstance(order, Pcs) else np.full(len(usual_size), math.nan)
     stride = math.ceil(len(usual_size) / _MOST_ESTIMATES)
     learnt = estimated = moments = 0
+    rearranged_s = 0.0
     while True:
         if clock.arrived > 2 * learnt:
             learnt = clock.arrived
             _learn_prices(floor, usual_size)
+        if policy.placer == "moving" and floor.now >= rearranged_s + _REARRANGING_S:
+            rearrange(floor, _REARRANGING_S)
+            rearranged_s = floor.now
         wake_s = order.decide()
-        if policy.placer == "solver":
+        if policy.placer in ("solver", "moving"):
             refine(floor)
         while estimated < clock.arrived and not isinstance(order, Pcs):
             job = clock.by_arrival.item(estimated)

@@ -4,7 +4,7 @@ from placement.models.decoding import read
 from placement.models.request import Request
 from placement.models.timed import resolve_timed
 from placement.scheduling.floor import Floor
-from placement.scheduling.refining import refine
+from placement.scheduling.refining import rearrange, refine
 from tests.support.builders import job, node, request, role
 
 
@@ -42,3 +42,15 @@ def test_a_job_that_was_stopped_and_resumed_keeps_its_place():
     floor.start([1])
     refine(floor)
     assert finishes_s(floor) == pytest.approx([400, 140])
+
+
+@pytest.mark.parametrize(
+    ("fields", "finish_s"),
+    [({"movable": True, "restart_s": 5}, 40 + 5 + 90 * 1.3), ({"movable": True, "restart_s": 500}, 400), ({}, 400)],
+)
+def test_a_running_job_moves_only_if_it_may_and_the_gain_pays_for_its_restart(fields, finish_s):
+    floor = floor_with(ring("slow", **fields))
+    floor.start([0])
+    floor.advance(40)
+    rearrange(floor, lasting_s=100)
+    assert finishes_s(floor) == pytest.approx([finish_s])
