@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from placement.cli.generate import Output
-from placement.cli.streams import STANDARD_STREAM, read_bytes, write_json
+from placement.cli.streams import STANDARD_STREAM, printable, read_bytes, write_json
 
 if TYPE_CHECKING:
     from placement.formats.files import File
+    from placement.formats.imported import Imported
 
 app = typer.Typer(no_args_is_help=True, help="Turn a public trace or benchmark file into a request.")
 
@@ -53,6 +54,13 @@ def lingjun(
     from placement.formats.lingjun import read_lingjun
 
     write_json(read_lingjun(_file(topology), _file(trace), load, min_gpus, seed), output)
+
+
+def write_imported(imported: "Imported", output: str) -> None:
+    """The notes go to standard error, so that the request can be piped on."""
+    write_json(imported.request, output)
+    for note in imported.notes:
+        typer.echo(printable(f"Note: {note}"), err=True)
 
 
 def _file(source: str) -> "File":
