@@ -10,7 +10,7 @@ demo: $(VENV)/.installed
 	$(BIN)/placement solve $(EXAMPLE)
 
 test: kernels
-	$(BIN)/python -m pytest --numprocesses auto --dist worksteal
+	$(BIN)/python -m pytest --numprocesses auto --dist loadgroup
 
 # Compiled once here, and not by every test process at the same time.
 kernels: $(VENV)/.installed-dev

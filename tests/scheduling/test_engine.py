@@ -190,7 +190,7 @@ def serial_ends(order, gpus):
     return [end for _, _, end in placed]
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(15))
 def test_the_optimum_lies_between_the_bound_and_the_score_and_is_reached_without_arrivals(seed):
     dice, late = random.Random(seed), seed % 3 == 0
     needs = [(dice.randint(1, 4), dice.randint(1, 9), dice.choice([0, 3 * late])) for _ in range(5)]

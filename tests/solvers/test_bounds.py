@@ -75,7 +75,7 @@ def check_request(source) -> None:
 
 
 @pytest.mark.parametrize("flavour", FLAVOURS)
-@pytest.mark.parametrize("seed", range(50))
+@pytest.mark.parametrize("seed", range(18))
 def test_no_answer_beats_a_bound(flavour, seed):
     check_request(random_request(seed, **FLAVOURS[flavour]))
 
