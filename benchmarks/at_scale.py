@@ -4,10 +4,11 @@ The public inputs are left out unless `PLACEMENT_DATA` names their folder.
 """
 
 import os
-import re
 import statistics
 import tempfile
+import threading
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
@@ -19,10 +20,11 @@ from placement.formats.files import File
 from placement.formats.lingjun import read_lingjun
 from placement.formats.openb import read_openb
 from placement.models.answer import Answer
-from tests.api.service import running_service, wait_until_ready
+from tests.api.service import started_service, wait_until_ready
 
 TIME_LIMITS_S = 0, 0.5, 1, 2
 REPEATS = 5
+SAMPLE_EVERY_S = 0.25
 
 
 def requests():
@@ -52,23 +54,27 @@ def measure(http, name, request, limit_s):
     )
 
 
-def peak_mib(process):
-    """Of a process and all its descendants."""
-    own = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[1]) / 1024
-    return own + sum(map(peak_mib, children(process)))
+@contextmanager
+def sampled_memory(service):
+    """Linux keeps no peak of PSS, so a thread samples it."""
+    samples, done = [service.memory_mib()], threading.Event()
 
+    def sample():
+        while not done.wait(SAMPLE_EVERY_S):
+            samples.append(service.memory_mib())
 
-def children(process):
-    return [
-        child for listed in Path(f"/proc/{process}/task").glob("*/children") for child in listed.read_text().split()
-    ]
+    threading.Thread(target=sample, daemon=True).start()
+    try:
+        yield samples
+    finally:
+        done.set()
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch, running_service(Path(scratch, "log")) as address:
-        wait_until_ready(address)
-        with httpx.Client(base_url=address, timeout=60) as client:
+    with tempfile.TemporaryDirectory() as scratch, started_service(Path(scratch, "log")) as running:
+        wait_until_ready(running.url)
+        with httpx.Client(base_url=running.url, timeout=60) as client, sampled_memory(running) as memory_mib:
             for label, each in requests():
                 for seconds in TIME_LIMITS_S:
                     measure(client, label, each, seconds)
-        print(f"Peak memory of the service: {sum(map(peak_mib, children(os.getpid()))):.0f} MiB")
+        print(f"Peak memory of the service and its workers (PSS, every {SAMPLE_EVERY_S} s): {max(memory_mib):.0f} MiB")

@@ -1,6 +1,6 @@
 """The routes."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from typing import Any
 
 import fastapi
@@ -11,13 +11,13 @@ from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from placement import __version__
 from placement.api.examples import CHECK_EXAMPLES, EXPLAIN_EXAMPLES, SCHEDULE_EXAMPLES, SOLVE_EXAMPLES
 from placement.api.gate import DOCS_FILES, OPEN_PATHS, Gate, respond
 from placement.api.openapi import Schemas
-from placement.api.problems import REPORT_IT, Reply, StatusError
+from placement.api.problems import Reply, StatusError
 from placement.api.service import Service
 from placement.api.settings import Settings
 from placement.models.answer import Answer, Verdict
@@ -34,13 +34,6 @@ class Health(msgspec.Struct):
     version: str
 
 
-class _BareRoute(APIRoute):
-    """Hands the request straight to its function. FastAPI's search for parameters would only cost time."""
-
-    def get_route_handler(self) -> Callable[[fastapi.Request], Coroutine[Any, Any, Response]]:
-        return self.endpoint
-
-
 def create_app(settings: Settings) -> ASGIApp:
     """The service as an ASGI application."""
     service, schemas = Service(settings), Schemas()
@@ -55,9 +48,8 @@ def create_app(settings: Settings) -> ASGIApp:
         swagger_ui_parameters={"validatorUrl": None},
         default_response_class=Response,
         generate_unique_id_function=lambda route: route.name,
-        exception_handlers={HTTPException: _no_route, Exception: _fault},
+        exception_handlers={HTTPException: _no_route},
     )
-    app.router.route_class = _BareRoute
 
     def posted(path: str, body: type, examples: dict[str, Any], reply: type) -> Callable[[Any], object]:
         responses = schemas.responses(reply, *_BODY_PROBLEMS)
@@ -84,26 +76,38 @@ def create_app(settings: Settings) -> ASGIApp:
         return respond(await service.answer("schedule", http))
 
     @app.get("/healthz", responses=schemas.responses(Health))
-    async def health(_: fastapi.Request) -> Response:
+    async def health() -> Response:
         """Answers as soon as the process listens."""
         return respond(healthy)
 
     @app.get("/readyz", responses=schemas.responses(Health, 503))
-    async def readiness(_: fastapi.Request) -> Response:
+    async def readiness() -> Response:
         """Succeeds once the solver is loaded."""
         return respond(problem.reply if (problem := service.unreadiness) else healthy)
 
     @app.get("/metrics", responses=schemas.text_responses("The metrics.", 401))
-    async def metrics(_: fastapi.Request) -> Response:
+    async def metrics() -> Response:
         """In Prometheus's text format."""
         return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @app.get("/", include_in_schema=False)
-    async def home(_: fastapi.Request) -> Response:
+    async def home() -> Response:
         return RedirectResponse("docs")
 
     _complete_document(app, schemas, guarded=settings.token is not None)
-    return Gate(app, settings, service.metrics, set(app.openapi()["paths"]))
+    return Gate(_with_short_cut(app), settings, service.metrics, set(app.openapi()["paths"]))
+
+
+def _with_short_cut(app: FastAPI) -> ASGIApp:
+    """Hands each POST straight to its function. FastAPI's layers would add nothing to it but time."""
+    posts = {each.path: each.endpoint for each in app.routes if isinstance(each, APIRoute) and each.methods == {"POST"}}
+
+    async def route(scope: Scope, receive: Receive, send: Send) -> None:
+        endpoint = posts.get(scope["path"]) if scope.get("method") == "POST" else None
+        handler = await endpoint(fastapi.Request(scope, receive)) if endpoint else app
+        await handler(scope, receive, send)
+
+    return route
 
 
 def _complete_document(app: FastAPI, schemas: Schemas, *, guarded: bool) -> None:
@@ -122,8 +126,3 @@ async def _no_route(request: fastapi.Request, error: HTTPException) -> Response:
     remedy = f"Use {allowed}" if allowed else "See /docs for the routes"
     problem = f"{request.method} {request.scope['path']} is not served"
     return respond(StatusError(error.status_code, problem, remedy, error.headers).reply)
-
-
-async def _fault(_: fastapi.Request, error: Exception) -> Response:
-    # uvicorn logs the error and then drops the connection, so the caller must not send on it again.
-    return respond(StatusError(500, "The service failed", REPORT_IT, {"Connection": "close"}).reply)

@@ -47,14 +47,14 @@ class Errand:
     @property
     def _started(self) -> float:
         """A request that beats the loading of the solver still gets its whole time limit."""
-        return max(self._visit.arrived, self._pool.loaded_at or 0)
+        return max(self._visit.arrived, self._lanes.opened_at)
 
     async def _attempt(self, line: Line) -> Reply | Cause:
         """The reply, or why there is none yet."""
         if failure := self._pool.failure:
             raise failure
         queued = time.monotonic()
-        patience_s = self._settings.queue_timeout_s if self._pool.loaded_at else None
+        patience_s = self._settings.queue_timeout_s if self._lanes.is_open else None
         if self._worth_waiting_until is not None:
             patience_s = self._worth_waiting_until - queued
         try:

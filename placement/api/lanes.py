@@ -5,6 +5,8 @@ the trial lane, which is all that a short one needs. A long one then waits for a
 """
 
 import asyncio
+import math
+import time
 from collections import Counter
 from typing import Generic, Literal, NamedTuple, TypeVar
 
@@ -13,6 +15,9 @@ from placement.api.problems import busy
 
 Worker = TypeVar("Worker")
 Line = Literal["rescue", "long", "new"]
+
+_STALE_S = 1.0
+"""If a new request has waited this long, a later one does better to ask again or elsewhere."""
 
 
 class Turn(NamedTuple, Generic[Worker]):
@@ -27,7 +32,14 @@ class Lanes(Generic[Worker]):
         self._workers = set[Worker]()
         self._idle: list[Worker] = []
         self._running = Counter[Mode]()
-        self._lines: dict[Line, dict[asyncio.Future[Turn[Worker]], None]] = {"rescue": {}, "long": {}, "new": {}}
+        self._lines: dict[Line, dict[asyncio.Future[Turn[Worker]], float]] = {"rescue": {}, "long": {}, "new": {}}
+        """In order of precedence, and with the time at which each ticket was drawn."""
+        self.opened_at = math.inf
+        """When the first worker came."""
+
+    @property
+    def is_open(self) -> bool:
+        return self.opened_at < math.inf
 
     @property
     def waiting(self) -> int:
@@ -38,6 +50,7 @@ class Lanes(Generic[Worker]):
         return self._running.total()
 
     def add(self, worker: Worker) -> None:
+        self.opened_at = min(self.opened_at, time.monotonic())
         self._workers.add(worker)
         self._idle.append(worker)
         self._dispatch()
@@ -49,9 +62,17 @@ class Lanes(Generic[Worker]):
 
     def require_room(self, line: Line) -> None:
         """Long requests may fill half of the queue, so that there is room for short ones."""
-        crowded = line == "long" and 2 * len(self._lines["long"]) >= self._max_queue
-        if line != "rescue" and (crowded or self.waiting >= self._max_queue):
+        tickets = self._lines[line]
+        if line != "rescue" and (
+            self.waiting >= self._max_queue or (line == "long" and 2 * len(tickets) >= self._max_queue)
+        ):
             raise busy(429, "The queue is full")
+        if (
+            line == "new"
+            and tickets
+            and time.monotonic() > max(next(iter(tickets.values())), self.opened_at) + _STALE_S
+        ):
+            raise busy(429, f"The queue is over {_STALE_S:g} s behind")
 
     async def take(self, line: Line, patience_s: float | None) -> Turn[Worker]:
         """Raises `TimeoutError` if patience ends first. The turn must be given back."""
@@ -59,7 +80,7 @@ class Lanes(Generic[Worker]):
             return self._start(mode)
         self.require_room(line)
         ticket = asyncio.Future[Turn[Worker]]()
-        self._lines[line][ticket] = None
+        self._lines[line][ticket] = time.monotonic()
         try:
             async with asyncio.timeout(patience_s):
                 return await ticket

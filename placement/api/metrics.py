@@ -1,5 +1,6 @@
 """Prometheus metrics. Every label comes from a fixed set, so no caller can make them grow."""
 
+from functools import cache
 from typing import Literal, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
@@ -18,8 +19,8 @@ class Metrics:
     def __init__(self) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        self._requests = Counter("placement_requests", "Requests.", ["route", "status"], registry=registry)
-        self._seconds = Histogram(
+        requests = Counter("placement_requests", "Requests.", ["route", "status"], registry=registry)
+        seconds = Histogram(
             "placement_request_seconds", "Time by phase.", ["route", "phase"], buckets=_SECONDS, registry=registry
         )
         self._gap = Histogram("placement_gap", "The gap of each answer.", ["route"], buckets=_GAPS, registry=registry)
@@ -29,6 +30,8 @@ class Metrics:
         self.running = Gauge("placement_busy_workers", "Workers with a request.", registry=registry)
         self.waiting = Gauge("placement_queue_depth", "Requests that wait for a worker.", registry=registry)
         self.held = Gauge("placement_queue_bytes", "The bodies of the requests in hand.", registry=registry)
+        # Finding a series by its labels takes longer than adding to it.
+        self._requests_of, self._seconds_of = cache(requests.labels), cache(seconds.labels)
         # A series that starts at 0 lets `increase` see its first event.
         for cause in get_args(Cause):
             self.restarts.labels(cause)
@@ -36,11 +39,11 @@ class Metrics:
             self._unplaced.labels(reason)
 
     def count(self, visit: Visit) -> None:
-        self._requests.labels(visit.route, visit.status).inc()
+        self._requests_of(visit.route, visit.status).inc()
         if visit.status != 200:
             return  # quick refusals would flatter the latency
         for phase, seconds in visit.phases.items():
-            self._seconds.labels(visit.route, phase).observe(seconds)
+            self._seconds_of(visit.route, phase).observe(seconds)
         if visit.summary:
             self._gap.labels(visit.route).observe(visit.summary.gap)
             for reason, jobs in visit.summary.unplaced.items():

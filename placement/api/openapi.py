@@ -15,7 +15,7 @@ _MEANINGS = {
     413: "The body, or a size that it states, is past a limit.",
     415: "The body has an encoding other than gzip.",
     422: "The request is invalid, or needs something that this release does not do.",
-    429: "The queue is full. Send the request again after `Retry-After` seconds.",
+    429: "The queue is full, or has fallen behind. Send the request again after `Retry-After` seconds.",
     500: "The service failed. An answer that breaks a rule is never sent.",
     503: "No worker became free in time, or the solver is not loaded.",
     504: "The worker was stopped before it had any answer.",

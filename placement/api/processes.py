@@ -6,7 +6,6 @@ import os
 import signal
 import socket
 import sys
-import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import cast
@@ -82,8 +81,6 @@ class Pool:
         self._settings, self._lanes, self._metrics = settings, lanes, metrics
         self._workers = set[Worker]()
         self._changed = asyncio.Event()
-        self.loaded_at: float | None = None
-        """When the first worker was ready."""
         self._failed = False
         metrics.workers.set_function(lambda: len(self._workers))
 
@@ -155,8 +152,7 @@ class Pool:
         report, _ = await worker.receive()
         if isinstance(report, messages.Ready) and worker.alive:
             worker.pid, self._failed = report.pid, False
-            if self.loaded_at is None:
-                self.loaded_at = time.monotonic()
+            if not self._lanes.is_open:
                 _log.info("The solver is loaded.")
             self._workers.add(worker)
             self._lanes.add(worker)

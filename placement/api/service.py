@@ -11,10 +11,10 @@ from starlette.types import Receive
 from placement.api.bodies import HUNG_UP, HungUpError, Intake
 from placement.api.errands import Errand
 from placement.api.lanes import Lanes
-from placement.api.logs import Visit
+from placement.api.logs import Visit, trace
 from placement.api.messages import Route
 from placement.api.metrics import Metrics
-from placement.api.problems import RETRY_SOON, Reply, StatusError, refuse
+from placement.api.problems import REPORT_IT, RETRY_SOON, Reply, StatusError, refuse
 from placement.api.processes import Pool, Worker
 from placement.api.recording import Recorder
 from placement.api.settings import Settings
@@ -44,19 +44,23 @@ class Service:
 
     @property
     def unreadiness(self) -> StatusError | None:
-        if self._pool.failure or self._pool.loaded_at:
+        if self._pool.failure or self._lanes.is_open:
             return self._pool.failure
         return StatusError(503, "The solver is still loading", "Ask again shortly", RETRY_SOON)
 
     async def answer(self, route: Route, http: Request) -> Reply:
+        visit = http.scope["visit"]
         try:
-            return await self._answer(route, http, http.scope["visit"])
+            return await self._answer(route, http, visit)
         except StatusError as error:
             return error.reply
         except InputError as error:
             return refuse(error)
         except HungUpError:
             return Reply(HUNG_UP, b"")
+        except Exception as error:
+            visit.fault = trace(error)
+            return StatusError(500, "The service failed", REPORT_IT).reply
 
     async def _answer(self, route: Route, http: Request, visit: Visit) -> Reply:
         self._lanes.require_room("new")

@@ -1,5 +1,7 @@
 """The OpenAPI document describes what the service really takes and sends."""
 
+import re
+
 import httpx
 import jsonschema
 import pytest
@@ -71,3 +73,10 @@ def test_the_root_leads_to_the_docs(service_url):
     page = httpx.get(service_url, follow_redirects=True)
     assert page.url.path == "/docs"
     assert "/openapi.json" in page.text
+
+
+def test_the_docs_need_nothing_from_elsewhere(service_url):
+    page = httpx.get(f"{service_url}/docs").text
+    assert "://" not in page
+    files = re.findall(r'(?:src|href)="(/[^"]+)"', page)
+    assert [httpx.get(service_url + file).status_code for file in files] == [200, 200, 200]

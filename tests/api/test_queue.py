@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 import placement
+from placement.api import lanes as lanes_module
 from placement.api.lanes import Lanes
 from placement.api.problems import StatusError
 from tests.api import wire
@@ -107,4 +108,20 @@ def test_waiting_is_bounded_in_count_and_time_and_loses_no_worker():
         assert await new == full
         assert (lanes.waiting, lanes.running) == (0, 2)
 
+    asyncio.run(scenario())
+
+
+def test_a_queue_that_is_behind_takes_no_more_unless_it_waits_for_the_solver(monkeypatch):
+    async def scenario():
+        lanes = Lanes(concurrency=1, max_queue=100)
+        tickets = [asyncio.create_task(lanes.take("new", None)) for _ in range(2)]
+        await asyncio.sleep(0)
+        lanes.require_room("new")
+        lanes.add("a")
+        with pytest.raises(StatusError, match="behind"):
+            lanes.require_room("new")
+        lanes.give_back(await tickets[0])
+        lanes.require_room("new")
+
+    monkeypatch.setattr(lanes_module, "_STALE_S", -1)
     asyncio.run(scenario())

@@ -39,6 +39,12 @@ def test_a_stuck_scheduler_is_killed(caller):
     assert (answer.stopped_by, answer.score.makespan_s) == ("time", 60)
 
 
+def test_a_stuck_explanation_is_killed(caller):
+    explanation = caller.explain(named("why-stuck", 0.5), "why-stuck")
+    assert explanation.outcome == "starts"
+    assert "was stopped" in explanation.warnings[-1]
+
+
 def test_the_first_answer_has_a_cap_of_its_own(caller):
     with pytest.raises(placement.ServerError, match="--first-answer-s") as caught:
         caller.explain(named("early-stuck", 0), "early-stuck")

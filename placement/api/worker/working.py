@@ -28,6 +28,8 @@ from placement.solvers.portfolio import SOLVERS
 
 _CUT_SHORT = "The solver overran or failed, and was stopped. This is the best checked answer that remained."
 _CROWDED_OUT = f"The service was busy, so this request had only {TRIAL_S} s of a worker's time."
+_SOLVE_PER_READING = 10
+"""A generous guess at how much longer one of an explanation's solves takes than reading the request."""
 _EXAMPLE = SOLVE_EXAMPLES["network"]["value"]
 
 
@@ -120,6 +122,8 @@ class _Work:
             resolved = resolve(replace(asked.request, options=options))
         except InputError as error:
             raise placed_under("request", error) from None
+        if (now := time.monotonic()) < self._order.started + self._granted_s:
+            self.searching(_SOLVE_PER_READING * (now - self._began))
         return explaining.explain(resolved, asked.job, started=self._order.started)
 
     def _check(self, pair: CheckRequest) -> Verdict:
@@ -131,8 +135,9 @@ class _Work:
 
     def _conclude(self, result: Answer | Explanation | Verdict) -> None:
         solved_at = time.monotonic()
-        if self._order.mode == "rescue" and isinstance(result, Answer):
-            result = replace(result, stopped_by="time", warnings=[*result.warnings, _CUT_SHORT])
+        if self._order.mode == "rescue" and not isinstance(result, Verdict):
+            result = replace(result, warnings=[*result.warnings, _CUT_SHORT])
+            result = replace(result, stopped_by="time") if isinstance(result, Answer) else result
         elif self._granted_s < self._asked_s and not isinstance(result, Verdict) and _was_hurried(result):
             self._offer(result, _CROWDED_OUT)
             # A later turn would have less time than this one had.
