@@ -1,0 +1,1 @@
+"""Loops that read a cluster manager's state, solve, and apply the answer."""
