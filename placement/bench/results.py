@@ -1,13 +1,12 @@
 """What a benchmark run records, and its CSV form."""
 
-import csv
-import io
 import os
 import platform
 from importlib.metadata import version
 
 from msgspec import Struct
 
+from placement.formats.spreadsheet import csv_bytes
 from placement.models.answer import Score, StoppedBy
 
 FORMAT_VERSION = 1
@@ -62,11 +61,9 @@ def describe_machine() -> dict[str, str | int | None]:
 
 def to_csv(races: list[Race]) -> bytes:
     """One line an attempt, with `admitted` summed over priorities."""
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(
+    rows: list[list[object]] = [
         ["instance", "family", "solver", "admitted", "goodput", "cost", "gap", "time_s", "stopped_by", "note"]
-    )
+    ]
     for race in races:
         for attempt in race.attempts:
             score = attempt.score
@@ -80,10 +77,5 @@ def to_csv(races: list[Race]) -> bytes:
                 attempt.time_s,
                 attempt.stopped_by,
             ]
-            writer.writerow(map(_inert, [*cells, attempt.error or attempt.skipped]))
-    return text.getvalue().encode(errors="backslashreplace")
-
-
-def _inert(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+            rows.append([*cells, attempt.error or attempt.skipped])
+    return csv_bytes(rows)

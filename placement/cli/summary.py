@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from placement.cli.hostlist import compress
 from placement.cli.tables import paragraph, table
+from placement.formats.hostlist import compress
 from placement.models.answer import Allocation, Answer, Phase, Reservation, Score, Task, Verdict
 from placement.models.request import Request
 from placement.models.resolved import Resolved

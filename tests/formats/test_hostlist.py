@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from placement.cli.hostlist import compress
+from placement.formats.hostlist import compress
 from placement.models.hostlist import HostList
 
 
