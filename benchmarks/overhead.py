@@ -22,6 +22,24 @@ NODES = [
 LARGE = {**REQUEST, "cluster": {"levels": ["leaf"], "nodes": NODES}}
 
 
+def busy(running: int = 100, nodes: int = 1024) -> dict:
+    """One gang of 8 nodes waits beside jobs of 4. Every node is listed by itself, and every task names its devices."""
+    labels = [{"spine": f"s{number // 128}", "leaf": f"l{number // 16}"} for number in range(nodes)]
+    task = {"gpu": 8, "cpu": 64, "memory": "512Gi"}
+    jobs = [
+        {
+            "name": f"r{job}",
+            "roles": [{"count": 4, "resources": task}],
+            "running": [{"rank": n, "node": NODES[9 * job + n]["name"], "gpus": list(range(8))} for n in range(4)],
+        }
+        for job in range(running)
+    ]
+    return {
+        "cluster": {"levels": ["spine", "leaf"], "nodes": [NODES[n] | {"labels": labels[n]} for n in range(nodes)]},
+        "jobs": [*jobs, {"name": "new", "roles": [{"count": 8, "resources": task}]}],
+    }
+
+
 def measure(url: str, request: dict, repeats: int) -> None:
     """The ways take turns, so that other load on the machine falls on each alike."""
     body = encoded({**request, "options": {"time_limit_s": 0}})
@@ -57,4 +75,5 @@ if __name__ == "__main__":
         placement.solve(REQUEST)
         gc.freeze()  # as the service does, or collections would slow only the solves in process
         measure(address, REQUEST, 500)
+        measure(address, busy(), 200)
         measure(address, LARGE, 21)

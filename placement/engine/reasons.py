@@ -23,11 +23,13 @@ from placement.solvers.run import Run
 
 def survey_hopeless(run: Run) -> None:
     """Does ahead the slow part of explaining the jobs that no solver can start, so that no time need be kept for it."""
-    left = np.flatnonzero(~run.best.placed)
-    run.empty_prospects.survey(left[run.prospects.outcomes(left) == RULED_OUT])
+    if len(left := np.flatnonzero(~run.best.placed)):
+        run.empty_prospects.survey(left[run.prospects.outcomes(left) == RULED_OUT])
 
 
 def explain_waiting(run: Run, waiting: Ints, reserved: Reserved | None) -> list[Unplaced]:
+    if not len(waiting):
+        return []
     problem = run.problem
     form_of = problem.jobs.job_form
     if reserved:

@@ -26,14 +26,14 @@ def starts(lengths: ArrayLike) -> Ints:
     """Where each of several consecutive stretches begins, and where the last one ends."""
     lengths = ints(lengths)
     result = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=result[1:])
+    lengths.cumsum(out=result[1:])
     return result
 
 
 def stretches(first: Ints, lengths: Ints) -> Ints:
     """The indexes of several stretches, one after another."""
     offsets = starts(lengths)
-    return np.arange(offsets[-1]) + np.repeat(first - offsets[:-1], lengths)
+    return np.arange(offsets[-1]) + (first - offsets[:-1]).repeat(lengths)
 
 
 def numbered(items: Sequence[_Item]) -> tuple[list[_Item], Ints]:
