@@ -16,6 +16,8 @@ from placement.scheduling.timetable import Timetable
 _LEAST_PRICE = 1e-100
 _WORTHLESS = 0.02
 """The share of its best utility below which a job is not worth starting."""
+_FORGONE = 1e-7
+_NEARLY_ALL = 0.999
 _HALVINGS = 40
 
 
@@ -30,8 +32,17 @@ class Policy:
     expires_s: Floats
     patience_s: float
     seed: int
+    aim: Floats
+    """The share of its work after which a job is preempted for good."""
 
     def play(self, floor: Floor) -> Timetable:
+        whole = floor.clock.job_work.copy()
+        floor.clock.job_work[:] = whole * self.aim
+        table = self._play(floor)
+        floor.clock.job_work[:] = whole
+        return replace(table, done=table.done * self.aim, finish_s=np.where(self.aim < 1, NEVER, table.finish_s))
+
+    def _play(self, floor: Floor) -> Timetable:
         clock = floor.clock
         clock.job_price[:] = np.clip(self.price, _LEAST_PRICE, 1 / _LEAST_PRICE)
         clock.job_insists[:], clock.job_top[:], clock.job_expires_s[:] = self.insists, self.top, self.expires_s
@@ -64,7 +75,25 @@ class Rules:
             expires_s=np.full(count, NEVER),
             patience_s=floor.clock.patience_s,
             seed=plan.options.seed,
+            aim=np.ones(count),
         )
+        jobs = plan.timed.request.jobs
+        by_progress = np.array([bool(job.utility and job.utility.of == "progress") for job in jobs], np.bool_)
+        self.may_stop: Bools = (
+            by_progress & floor.clock.job_pausable & (self._objective == "utility" and not plan.options.protected_s)
+        )
+        """Whether a job may be worth stopping before its work is done."""
+
+    def aims(self, forgone: float) -> Floats:
+        """The least shares of their work at which jobs lack no more than this share of their utility."""
+        stakes, never = self._stakes, np.full(len(self.work), NEVER)
+        little, enough = np.zeros(len(never)), np.ones(len(never))
+        wanted = (1 - forgone) * stakes.utilities(never, enough)
+        for _ in range(_HALVINGS // 2 * self.may_stop.any()):
+            middle = (little + enough) / 2
+            reached = stakes.utilities(never, middle) >= wanted
+            little, enough = np.where(reached, little, middle), np.where(reached, middle, enough)
+        return np.where(self.may_stop & (enough < _NEARLY_ALL), enough, 1.0)
 
     def policies(self) -> Iterator[Policy]:
         """For the objective, the most promising first."""
@@ -78,12 +107,14 @@ class Rules:
             return
         if self._objective == "utility":
             best = self._utilities(self.time_s)
-            plain = replace(plain, price=best, expires_s=self._worthless_from_s(best))
+            plain = replace(plain, price=best, expires_s=self._worthless_from_s(best), aim=self.aims(_FORGONE))
         yield plain
         yield replace(plain, insists=everyone)
         yield replace(plain, price=plain.price / np.sqrt(self.work), haste=0.5)
         if self._objective == "utility":
-            yield replace(self._earning(1 / np.minimum(plain.expires_s, 1e18)), expires_s=plain.expires_s)
+            yield replace(
+                self._earning(1 / np.clip(plain.expires_s, 1e-9, 1e18)), expires_s=plain.expires_s, aim=plain.aim
+            )
 
     def like(self, table: Timetable) -> Policy:
         """Prices with hindsight. For completion time, a job's GPU time is worth the weight that waits as it ends."""

@@ -46,6 +46,7 @@ class Search:
         changes = [self._tilt, self._reprice, self._promote, self._swap, self._insist]
         changes += [self._cap_all, self._cap] if len(plan.floor.menu.sizes) > len(self._jobs) else []
         changes += [self._give_up] if plan.timed.objective == "utility" else []
+        changes += [self._settle_for_less] if self._rules.may_stop.any() else []
         promise, idle = np.ones(len(changes)), 0
         while idle < _IDLE_TRIES_PER_JOB * len(self._jobs) and self._may_go_on(budget):
             kind = self._random.choice(len(changes), p=(promise + 0.05) / (promise + 0.05).sum())
@@ -141,6 +142,12 @@ class Search:
         jobs, top = self._some_jobs(), policy.top.copy()
         top[jobs] = self._random.integers(self._curves.least[jobs], self._plan.floor.menu.job_sizes[jobs + 1])
         return replace(policy, top=top)
+
+    def _settle_for_less(self, policy: Policy) -> Policy:
+        """Changes how much of their utility all jobs, or a few, do without."""
+        aim, jobs = policy.aim.copy(), self._some_jobs() if self._random.random() < 0.7 else self._jobs
+        aim[jobs] = self._rules.aims(10 ** self._random.uniform(-6, -0.1))[jobs]
+        return replace(policy, aim=aim)
 
     def _give_up(self, policy: Policy) -> Policy:
         """Leaves jobs out, or lets them start however late."""

@@ -212,3 +212,9 @@ def test_random_schedules_pass_the_checker_and_repeat(seed):
     answer = placement.schedule(data)
     assert placement.check(data, answer).valid
     assert seed % 10 or placement.schedule(data).allocations == answer.allocations
+
+
+def test_a_preemptible_job_stops_once_more_progress_is_worth_nothing():
+    goal = {"curve": "deadline", "of": "progress", "target": 10}
+    jobs = [job(name, role(gpu=4), training=RING, steps=1000, utility=goal, preemptible=True) for name in "abc"]
+    assert schedule(one_node(*jobs), objective="utility", horizon_s=31, solver="best_fit").score.utility == 3
