@@ -14,6 +14,7 @@ COMMANDS = {
     "schedule": "placement.cli.schedule:schedule",
     "check": "placement.cli.check:check",
     "explain": "placement.cli.explain:explain",
+    "convert": "placement.cli.convert:convert",
     "serve": "placement.cli.serve:serve",
     "export": "placement.cli.export:export",
     "generate": "placement.cli.generate:generate",

@@ -1,5 +1,6 @@
 """`placement import`: turn other people's files into a request."""
 
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,8 +11,48 @@ from placement.cli.streams import STANDARD_STREAM, printable, read_bytes, write_
 if TYPE_CHECKING:
     from placement.formats.files import File
     from placement.formats.imported import Imported
+    from placement.models.request import Request
 
-app = typer.Typer(no_args_is_help=True, help="Turn a public trace or benchmark file into a request.")
+app = typer.Typer(no_args_is_help=True, help="Turn the files that you have into a request.")
+
+BaseFile = Annotated[
+    str | None, typer.Option("--cluster", metavar="FILE", help="A request or cluster whose nodes and jobs are kept.")
+]
+
+
+@app.command()
+def csv(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Tables of nodes and of jobs, in any order.")],
+    levels: Annotated[str | None, typer.Option(metavar="A,B", help="The columns of the tree, widest first.")] = None,
+    cluster: BaseFile = None,
+    output: Output = STANDARD_STREAM,
+) -> None:
+    """Nodes and jobs from a spreadsheet."""
+    from placement.formats.sheets import read_sheets
+    from placement.formats.sheets.columns import items
+
+    chosen = None if levels is None else items(levels)
+    write_imported(read_sheets(list(map(_file, files)), _base(cluster), chosen), output)
+
+
+def _add_fabric(name: str, reader: str, summary: str) -> None:
+    @app.command(name, help=summary)
+    def fabric(
+        file: Annotated[str, typer.Argument(metavar="FILE", help="- is standard input.")],
+        resources: Annotated[str, typer.Option(metavar="gpu=8,cpu=96", help="What each host has.")] = "",
+        cluster: BaseFile = None,
+        exclude: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Hosts to leave out.")] = None,
+        output: Output = STANDARD_STREAM,
+    ) -> None:
+        from placement.formats.fabric.building import build_request, parse_resources
+
+        wiring = resolve_name(f"placement.formats.fabric.{reader}")(_file(file))
+        write_imported(build_request(wiring, parse_resources(resources), _base(cluster), exclude or ()), output)
+
+
+_add_fabric("ibnetdiscover", "ibnetdiscover:read_ibnetdiscover", "An InfiniBand fabric, reduced to a tree.")
+_add_fabric("graph", "node_link:read_node_link", "A network in node-link JSON, reduced to a tree.")
+_add_fabric("topograph", "topograph:read_topograph", "One of Topograph's cluster models.")
 
 
 @app.command()
@@ -61,6 +102,12 @@ def write_imported(imported: "Imported", output: str) -> None:
     write_json(imported.request, output)
     for note in imported.notes:
         typer.echo(printable(f"Note: {note}"), err=True)
+
+
+def _base(source: str | None) -> "Request | None":
+    from placement.formats.base import read_base
+
+    return None if source is None else read_base(_file(source))
 
 
 def _file(source: str) -> "File":

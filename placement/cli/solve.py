@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 import typer
 from msgspec.structs import replace
 
+from placement.cli.convert import FORMAT, Format, OnlyJob, write_answer
 from placement.cli.parameters import AllFlag, JsonFlag, RequestFile, Scheduler, ServerUrl, Workers, connect
 from placement.cli.streams import read_document, write_json, write_text
 from placement.cli.summary import describe_answer
@@ -25,6 +26,8 @@ def solve(
     file: RequestFile,
     json: JsonFlag = False,
     all: AllFlag = False,
+    format: Annotated[Format | None, FORMAT] = None,
+    job: OnlyJob = None,
     server: ServerUrl = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -42,6 +45,10 @@ def solve(
     warm_start: Annotated[str | None, override("An earlier answer to start from.", "ANSWER")] = None,
 ) -> None:
     """Place a request's waiting jobs."""
+    if json and format:
+        raise InputError("--format", "--json asks for another format", "Leave out one of them")
+    if job is not None and not format:
+        raise InputError("--job", "only --format picks out a job", "Add --format, or use `placement explain`")
     request = read_document(file, Request)
     flags = {
         "solver": solver,
@@ -67,7 +74,9 @@ def solve(
 
         with open_pool(workers, scheduler) as pool:
             answer = solve_split(request, pool, split or "seed")
-    if json:
+    if format:
+        write_answer(answer, format, job)
+    elif json:
         write_json(answer)
     else:
         write_text(describe_answer(resolved, answer, full=all))

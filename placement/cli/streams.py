@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 import typer
 
+from placement.formats.files import File
 from placement.models.decoding import Kind, read_text
 from placement.models.errors import InputError, PlacementError
 
@@ -35,12 +36,8 @@ def read_document(source: str | Path, kind: type[Kind]) -> Kind:
 
 def parse_document(data: bytes, source: str | Path, kind: type[Kind]) -> Kind:
     """As `read_document`, for content that has been read."""
-    try:
+    with File("standard input" if str(source) == STANDARD_STREAM else str(source), data).named_in_errors():
         return read_text(data, kind)
-    except InputError as error:
-        name = "standard input" if str(source) == STANDARD_STREAM else source
-        path = f"{name}: {error.path}" if error.path else str(name)
-        raise type(error)(path, error.problem, error.remedy, error.value) from None
 
 
 def require_folders(targets: Sequence[str | Path | None]) -> None:

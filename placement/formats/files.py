@@ -1,5 +1,7 @@
 """A file's content, together with the name that error messages give it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -19,3 +21,12 @@ class File(NamedTuple):
             return self.content.decode("utf-8-sig")
         except UnicodeDecodeError as error:
             raise InputError(self.name, f"byte {error.start} is not UTF-8", "Save the file as UTF-8 text") from None
+
+    @contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        """Puts the file's name before the path of an `InputError`."""
+        try:
+            yield
+        except InputError as error:
+            path = f"{self.name}: {error.path}" if error.path else self.name
+            raise type(error)(path, error.problem, error.remedy, error.value) from None

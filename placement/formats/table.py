@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
@@ -79,15 +79,34 @@ class Row:
 def read_table(file: File, required: Sequence[str], key: str | None = None) -> list[Row]:
     """The rows below the first line that names every `required` column. No two may have the same `key`."""
     text = file.text()
-    separator, header_line, header = _closest_header(file.name, text, required)
+    separator, header_line, header = _closest_header(file.name, text, required.__contains__)
     if missing := [column for column in required if column not in header]:
         raise InputError(
             file.name, f"has no column {', '.join(missing)}", f"Give it a header with {', '.join(required)}"
         )
+    rows = _rows_below(file, separator, header_line, header, required)
+    if key:
+        _refuse_repeats(rows, key)
+    return rows
+
+
+def read_free_table(file: File, is_known: Callable[[str], bool]) -> tuple[list[str], list[Row]]:
+    """The columns and rows of a table whose header is the first line with most known names. No cell is left out."""
+    separator, header_line, header = _closest_header(file.name, file.text(), is_known)
+    if not (known := list(filter(is_known, header))):
+        raise InputError(file.name, "has no header with a known column", "Name the columns in a row above the data")
+    columns = list(filter(None, header))
+    rows = _rows_below(file, separator, header_line, header, [*known, *columns], every_cell=True)
+    return columns, rows
+
+
+def _rows_below(
+    file: File, separator: str, header_line: int, header: list[str], required: Sequence[str], every_cell: bool = False
+) -> list[Row]:
     if repeated := [column for column in required if header.count(column) > 1]:
         raise InputError(f"{file.name}, line {header_line}", f"names column {repeated[0]} twice", "Keep only one")
     rows = []
-    for line, cells in _records(file.name, text, separator):
+    for line, cells in _records(file.name, file.text(), separator):
         if line <= header_line or not any(cells) or _is_comment(cells) or _is_header(cells, header, required[0]):
             continue
         if cells[0].casefold() in _TOTALS:
@@ -97,11 +116,12 @@ def read_table(file: File, required: Sequence[str], key: str | None = None) -> l
             raise InputError(
                 f"{file.name}, line {line}", problem, f"Put quotes around cells that contain {separator!r}"
             )
+        if every_cell and (stray := [cell for name, cell in zip(header, cells, strict=False) if cell and not name]):
+            problem = f"has {stray[0]!r} in a column without a heading"
+            raise InputError(f"{file.name}, line {line}", problem, "Name the column, or delete it")
         rows.append(Row(file.name, line, dict(zip(header, cells, strict=False)), separator))
     if not rows:
         raise InputError(file.name, "has no rows below its header", "Name the complete file")
-    if key:
-        _refuse_repeats(rows, key)
     return rows
 
 
@@ -126,18 +146,18 @@ def read_headless(file: File, columns: Sequence[str]) -> list[Row]:
 
 
 def has_columns(file: File, columns: Sequence[str]) -> bool:
-    return set(columns) <= set(_closest_header(file.name, file.text(), columns)[2])
+    return set(columns) <= set(_closest_header(file.name, file.text(), columns.__contains__)[2])
 
 
-def _closest_header(name: str, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
-    """The separator, line and column names that match most of the `required` ones."""
+def _closest_header(name: str, text: str, is_known: Callable[[str], bool]) -> tuple[str, int, list[str]]:
+    """The separator, line and column names of the line with most known names."""
     top = _top(text)
     candidates = (
-        (separator, line, [_column_name(cell) for cell in cells])
+        (separator, line, [column_name(cell) for cell in cells])
         for separator in _SEPARATORS
         for line, cells in _records(name, top, separator)
     )
-    return max(candidates, key=lambda candidate: len(set(required) & set(candidate[2])), default=(",", 0, []))
+    return max(candidates, key=lambda candidate: sum(map(is_known, set(candidate[2]))), default=(",", 0, []))
 
 
 def _top(text: str) -> str:
@@ -153,7 +173,7 @@ def _records(name: str, text: str, separator: str) -> Iterator[tuple[int, list[s
         raise InputError(f"{name}, line {reader.line_num}", f"is not CSV ({error})", "Close its quotes") from None
 
 
-def _column_name(cell: str) -> str:
+def column_name(cell: str) -> str:
     return re.sub(r"[\s-]+", "_", cell.casefold())
 
 
@@ -164,7 +184,7 @@ def _is_comment(cells: list[str]) -> bool:
 def _is_header(cells: list[str], header: list[str], column: str) -> bool:
     """Files that were joined end to end repeat it."""
     at = header.index(column)
-    return len(cells) == len(header) and cells[at].casefold() == column and list(map(_column_name, cells)) == header
+    return len(cells) == len(header) and column_name(cells[at]) == column and list(map(column_name, cells)) == header
 
 
 def _refuse_repeats(rows: list[Row], key: str) -> None:

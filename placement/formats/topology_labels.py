@@ -7,12 +7,11 @@ from placement.models.limits import MAX_LEVELS
 
 Labels = Mapping[str, str]
 
-TOPOGRAPH_TIER = "fabric.topograph.run/tier-{}"
 TOPOGRAPH_ACCELERATOR = "accelerator.topograph.run/domain"
 
 # Each scheme lists its keys widest first. Of schemes that say equally much, the earlier wins.
 _FABRICS = (
-    [TOPOGRAPH_TIER.format(tier) for tier in reversed(range(MAX_LEVELS))],
+    [f"fabric.topograph.run/tier-{tier}" for tier in reversed(range(MAX_LEVELS))],
     [f"network.topology.nvidia.com/{name}" for name in ("core", "spine", "leaf")],
     [f"cloud.google.com/gce-topology-{name}" for name in ("block", "subblock", "host")],
     [f"topology.k8s.aws/network-node-layer-{layer}" for layer in (1, 2, 3, 4)],
@@ -32,7 +31,12 @@ def levels_of(labels: Iterable[Labels]) -> list[str]:
     """The label keys that form a tree over the nodes with these labels, widest first."""
     nodes = list(labels)
     carriers = Counter(key for node in nodes for key in node)
-    levels = _best_scheme(_FABRICS, carriers)
+    return with_accelerators(_best_scheme(_FABRICS, carriers), nodes)
+
+
+def with_accelerators(fabric: Sequence[str], nodes: Sequence[Labels]) -> list[str]:
+    """The levels of a network, and among them those of the nodes' NVLink domains."""
+    levels, carriers = list(fabric), Counter(key for node in nodes for key in node)
     for key in _best_scheme(_ACCELERATORS, carriers):
         levels.insert(_depth_of(key, levels, nodes), key)
     return levels[-MAX_LEVELS:]
@@ -45,7 +49,7 @@ def _best_scheme(schemes: Sequence[list[str]], carriers: Counter[str]) -> list[s
     return [key for at, key in enumerate(keys) if 2 * carriers[key] > max(carriers[other] for other in keys[at:])]
 
 
-def _depth_of(key: str, levels: list[str], nodes: list[Labels]) -> int:
+def _depth_of(key: str, levels: list[str], nodes: Sequence[Labels]) -> int:
     """An NVLink domain need not nest in the fabric. It goes above a level only if it joins whole domains of it."""
     for depth, level in enumerate(levels):
         pairs = {(tuple(map(node.get, levels[: depth + 1])), node.get(key)) for node in nodes if level in node}

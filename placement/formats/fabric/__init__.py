@@ -1,0 +1,1 @@
+"""Descriptions of switches and cables, reduced to the tree that a request needs."""
