@@ -109,7 +109,8 @@ def _rows_below(
     for line, cells in _records(file.name, file.text(), separator):
         if line <= header_line or not any(cells) or _is_comment(cells) or _is_header(cells, header, required[0]):
             continue
-        if cells[0].casefold() in _TOTALS:
+        # Its caption may stand in any column, but nothing stands before it.
+        if next(filter(None, cells)).casefold() in _TOTALS:
             raise InputError(f"{file.name}, line {line}", "is a row of totals", "Delete it")
         if any(cells[len(header) :]):
             problem = f"has {len(cells)} cells under a header of {len(header)}"

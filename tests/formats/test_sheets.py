@@ -72,6 +72,8 @@ def test_a_count_of_nodes_means_different_nodes():
         ("node,gpu,state\nc,8,mixed", "line 2, column state"),
         ("node,gpu,\nc,8,x", "line 2: has 'x' in a column without a heading"),
         ("node,gpu,gpus\nc,8,4", "gpu and gpus say the same"),
+        ("rack,node,gpu\nr1,c,8\n,Total,8", "line 3: is a row of totals"),
+        ("node,gpu,memory\nc,8,n/a", "such as 512 GB"),
         ("name,gpu\nc,8", "could list nodes or jobs"),
         ("job,workers,gpus\nj,2,16", "line 2, column gpus: 16 GPUs could be the whole job's"),
         ("job,workers,total_gpus\nj,3,16", "do not divide"),

@@ -115,13 +115,14 @@ def _level(switches: _Graph, joined: _Graph, height: dict[str, int]) -> Level:
     for part in nx.connected_components(joined):
         domain_of |= dict.fromkeys(part, min(part, key=lambda switch: (-height[switch], switch)))
     uplinks: dict[str, float] = defaultdict(float)
-    gbps: float
-    for one, other, gbps in switches.edges(data="gbps"):
+    for one, other, cable in switches.edges(data=True):
         if one in domain_of and other in domain_of and domain_of[one] != domain_of[other]:
-            uplinks[domain_of[one]] += gbps
-            uplinks[domain_of[other]] += gbps
+            uplinks[domain_of[one]] += cable["gbps"]
+            uplinks[domain_of[other]] += cable["gbps"]
     for above in nx.connected_components(switches.subgraph(switches.nodes - domain_of.keys())):
-        cut = [(domain_of[below], gbps) for _, below, gbps in switches.edges(above, data="gbps") if below in domain_of]
+        cut = [
+            (domain_of[end], cable["gbps"]) for _, end, cable in switches.edges(above, data=True) if end in domain_of
+        ]
         # Switches that reach only one domain, such as an empty leaf, carry nothing out of it.
         if len({domain for domain, _ in cut}) > 1:
             for domain, gbps in cut:

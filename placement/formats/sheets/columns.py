@@ -8,6 +8,7 @@ from placement.formats.table import Row
 from placement.models.errors import InputError
 from placement.models.quantities import thousandths
 from placement.models.request import Quantity
+from placement.models.wording import show
 
 _SPELLINGS = {
     "node": "node node_name nodename host hostname host_name server machine nodelist",
@@ -121,5 +122,6 @@ def items(cell: str) -> list[str]:
 
 def _number_and_unit(row: Row, column: Column) -> tuple[float, str]:
     if not (written := _AMOUNT.fullmatch(row.text(column.heading))):
-        return row.number(column.heading), column.unit
+        remedy = "Write an amount such as 512 GB" if column.field in _SIZES else "Write a number, or leave it empty"
+        raise row.error(column.heading, f"{show(row.text(column.heading))} is not an amount", remedy)
     return replace(row, cells={column.heading: written[1]}).number(column.heading), written[2] or column.unit

@@ -40,7 +40,7 @@ def node_of(sheet: Sheet, row: Row) -> Node:
                 raise row.error(column.heading, f"{cell!r} does not say whether it takes jobs", remedy)
             fields[field] = cell.casefold() in _OPEN
     resources = {field: amount(row, filled[field]) for field in RESOURCES if field in filled}
-    labels = {heading: cell for heading in sheet.others if (cell := row.optional(heading))}
+    labels = {heading: cell for heading in sorted(sheet.others) if (cell := row.optional(heading))}
     return Node(name=name, resources=resources, labels=labels, **fields)
 
 
