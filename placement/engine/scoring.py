@@ -1,13 +1,20 @@
 """From a run's terms and bounds to the figures that an answer states."""
 
+from itertools import islice
+
 import numpy as np
 from msgspec.structs import replace
 
 from placement.models.answer import OPTIMAL_GAP, Answer, Score
 from placement.models.changes import eviction_cost
+from placement.problem.arrays import ints
 from placement.problem.assignment import NONE
+from placement.problem.nodes import GPUS, free_by_node
+from placement.solvers.bounds.knapsacks import least_weight, most_value
 from placement.solvers.run import Run
 from placement.solvers.scores import reaches
+
+_MOST_RANKS_HELD = 32
 
 
 def describe_scores(run: Run) -> tuple[Score, Score, float]:
@@ -27,6 +34,8 @@ def describe_scores(run: Run) -> tuple[Score, Score, float]:
                 least_evicted[key] = least_evicted.get(key, 0.0) + max(loss - (bounds[term] - values[term]), 0.0)
         admitted[key] += value
         most_admitted[key] += bound
+    if evicted:
+        most_admitted = _held_to_the_pool(run, keys, admitted, most_admitted)
 
     moved = least_moved = round(run.worth.moved, 6) or None
     if moved:
@@ -81,6 +90,29 @@ def _kept(run: Run, tier: int, shortfall: float) -> tuple[float, float, float]:
     value = everything - float(jobs.job_counted[gone].sum())
     by_size = np.array_equal(jobs.job_counted[members], jobs.job_admitted[members])
     return value, value + shortfall if by_size or shortfall == 0 else everything, loss
+
+
+def _held_to_the_pool(
+    run: Run, keys: list[str], admitted: dict[str, float], bounds: dict[str, float]
+) -> dict[str, float]:
+    """A bound on what victims lose says little of their size. But a rank has only the GPUs that those above leave."""
+    problem, jobs, met = run.problem, run.problem.jobs, run.met()
+    gpus, room = (
+        problem.shapes.form_demand[jobs.job_form, GPUS],
+        free_by_node(problem.nodes, problem.room)[:, GPUS].sum(),
+    )
+    rank = ints(list(map(int, keys)))
+    tighter, settled = bounds.copy(), True
+    for key in islice(bounds, _MOST_RANKS_HELD):
+        members = rank[jobs.job_tier] == int(key)
+        playing = members & ~jobs.job_fixed
+        counted, needs = jobs.job_counted[playing], gpus[playing]
+        most = jobs.job_counted[members & jobs.job_fixed].sum() + float(most_value(counted, needs, room))
+        tighter[key] = min(bounds[key], admitted[key] if reaches(admitted[key], most) else most)
+        undisturbed = run.best.placed[members & problem.changeable.either].all()
+        if settled := settled and bool(undisturbed and met[: len(keys)][rank == int(key)].all()):
+            room -= float(least_weight(counted, needs, counted[~run.best.placed[playing]].sum()))
+    return tighter
 
 
 def tidy(value: float) -> float:

@@ -33,7 +33,7 @@ def starts(lengths: ArrayLike) -> Ints:
 def stretches(first: Ints, lengths: Ints) -> Ints:
     """The indexes of several stretches, one after another."""
     offsets = starts(lengths)
-    return np.arange(offsets[-1]) + (first - offsets[:-1]).repeat(lengths)
+    return ints(np.arange(offsets[-1]) + (first - offsets[:-1]).repeat(lengths))
 
 
 def numbered(items: Sequence[_Item]) -> tuple[list[_Item], Ints]:

@@ -1,8 +1,10 @@
 """The integer program, the bounds and warm starts, where running jobs may be evicted or moved."""
 
 import pytest
+from msgspec.structs import replace
 
 import placement
+from placement.bench.instances import generated
 from tests.support.brute_force import best_score
 from tests.support.builders import answer, job, node, racks, request, role, tasks
 from tests.support.random_requests import random_request
@@ -94,3 +96,8 @@ def test_a_warm_start_keeps_its_move(mover, stayer):
     earlier = answer(big=tasks(mover), **{f"on_{mover}": tasks(stayer)})
     found = solved(data | {"warm_start": earlier}, solver="best_fit")
     assert {each.job: each.tasks[0].node for each in found.allocations} == {"big": mover, f"on_{mover}": stayer}
+
+
+def test_the_victims_rank_is_bounded_by_the_gpus_that_are_left_to_it():
+    answer = placement.solve(replace(generated("giant", 400, 0).load(), options=placement.Options(time_limit_s=0)))
+    assert answer.bound.admitted["0"] <= 400 * 8 - answer.score.admitted["1"] + 1e-6
