@@ -13,9 +13,10 @@ from placement.models.leaving import footprint, without
 from placement.models.profiles import at_size
 from placement.models.quantities import amounts_of
 from placement.models.request import Job, Request, Role, ScheduleObjective
-from placement.models.resolved import GPU, SERVER_ROLE, Amounts, Gang, Resolved, gpus_of
+from placement.models.resolved import GPU, MODEL_PREFIX, SERVER_ROLE, Amounts, Gang, Resolved, gpus_of
 from placement.models.resolving import resolve_jobs
 from placement.models.sizes import counts_of
+from placement.models.usage import usage_on_nodes
 from placement.models.wording import placed_under, show
 
 AS_GOOD_AS_DONE = 1e-6
@@ -179,6 +180,13 @@ def _require_sound_start(present: Resolved) -> None:
         if not jobs[index].permanent and (overfull := load.overfull.intersection(nodes)):
             problem = f"node {show(present.fleet.names[min(overfull)])} is over capacity"
             raise UnsupportedError(f"jobs[{index}].running", problem, "Correct its load, or mark its jobs permanent")
+        if not jobs[index].permanent and present.queues.limits_models(index):
+            usage = usage_on_nodes(present.gangs[present.gang_of[index]], present.fleet, nodes)
+            if sum(key.startswith(MODEL_PREFIX) for key in usage) > 1:
+                problem = (
+                    f"job {show(jobs[index].name)} runs on several GPU models, and its queue limits them one by one"
+                )
+                raise UnsupportedError(f"jobs[{index}].running", problem, "Mark it permanent, or limit `gpu` instead")
 
 
 def _keep_written_batches(present: Resolved, counts: list[list[Sequence[int]]]) -> None:

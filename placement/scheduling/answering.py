@@ -98,12 +98,14 @@ def _spans(table: Timetable, opening: Ints) -> list[dict[str, Span]]:
 def _unplaced(plan: Plan, table: Timetable) -> list[Unplaced]:
     timed, menu, jobs = plan.timed, plan.floor.menu, plan.timed.request.jobs
     left = np.flatnonzero(~table.served & ~table.stakes.permanent).tolist()
-    hopeless = [job for job in left if not plan.relaxation.possible[job] and menu.of_job(job)]
+    # Only for utility is a job left out by choice. `solve` may prove of the others what counting could not.
+    by_choice = plan.relaxation.possible & (timed.objective == "utility")
+    hopeless = [job for job in left if not by_choice[job] and menu.of_job(job)]
     reasons = {}
     if hopeless:
         alone = as_jobs(timed, [menu.variants[menu.size_variants[menu.job_sizes[job]]] for job in hopeless])
-        alone = replace(alone, request=replace(alone.request, options=Options(time_limit_s=0)))
-        reasons = {each.job: each for each in engine.solve(alone).unplaced}
+        alone = replace(alone, request=replace(alone.request, options=Options(solver="best_fit")))
+        reasons = {each.job: each for each in engine.solve(alone).unplaced if each.reason != "outranked"}
 
     def reason(job: int) -> Unplaced:
         name = jobs[job].name
@@ -111,6 +113,10 @@ def _unplaced(plan: Plan, table: Timetable) -> list[Unplaced]:
             return Unplaced(name, "never_fits", "None of its sizes obeys its max_resources and workers_per_server.")
         if timed.objective == "utility":
             return Unplaced(name, "outranked", "It could earn nothing in time, or other jobs earn more in the room.")
+        if (training := jobs[job].training) and training.reserved_gbps:
+            return Unplaced(
+                name, "undecided", f"No place was found whose uplinks have {training.reserved_gbps:g} Gb/s to reserve."
+            )
         return Unplaced(name, "undecided", "No place was found for it at any time, and none was ruled out.")
 
     return [reasons.get(jobs[job].name) or reason(job) for job in left]

@@ -218,3 +218,18 @@ def test_a_preemptible_job_stops_once_more_progress_is_worth_nothing():
     goal = {"curve": "deadline", "of": "progress", "target": 10}
     jobs = [job(name, role(gpu=4), training=RING, steps=1000, utility=goal, preemptible=True) for name in "abc"]
     assert schedule(one_node(*jobs), objective="utility", horizon_s=31, solver="best_fit").score.utility == 3
+
+
+def test_a_gang_whose_roles_fit_only_apart_never_fits():
+    gang = job("gang", role(gpu=3), role(gpu=3, name="leader"), duration_s=1)
+    answer = schedule(request([node("large", 4), node("small", 2)], gang))
+    assert [each.reason for each in answer.unplaced] == ["never_fits"]
+
+
+def test_a_job_across_models_is_refused_where_they_are_limited_one_by_one():
+    running = [{"rank": rank, "node": name} for rank, name in enumerate("ab")]
+    data = request(
+        [node(name, gpu_model=name) for name in "ab"], job("j", role(2), running=running, duration_s=1, queue="q")
+    )
+    with pytest.raises(placement.UnsupportedError, match="several GPU models"):
+        schedule(data | {"queues": [{"name": "q", "limit": {"gpu:a": 1}}]})
