@@ -1,0 +1,133 @@
+"""Which nodes a Slurm job may use, and what it needs of each."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from placement.formats.slurm import values
+from placement.formats.slurm.records import Share, SlurmJob, SlurmNode, Snapshot
+
+_SIMPLE_CONSTRAINT = re.compile(r"[\w.+:=-]+(?:(?:[&,][\w.+:=-]+)*|(?:\|[\w.+:=-]+)*)")
+
+
+class Choice(NamedTuple):
+    """The labels that a job's nodes must have, and the greatest of each resource among those that do."""
+
+    labels: list[str]
+    largest: Share
+    threads: int
+
+
+class Choices:
+    """Each rule that some job has about its nodes becomes a label on the nodes that satisfy it."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self.members: dict[str, set[str]] = {}
+        self._known: dict[tuple[str, ...], Choice] = {}
+        self._partitions: dict[str, set[str]] = defaultdict(set)
+        for node in snapshot.nodes.values():
+            for name in node.partitions:
+                self._partitions[name].add(node.name)
+        for partition in snapshot.partitions.values():
+            self._partitions[partition.name].update(self.expand(partition.nodes))
+
+    def expand(self, names: Iterable[str]) -> set[str]:
+        nodes, found = self._snapshot.nodes, set[str]()
+        for name in names:
+            if name in self._snapshot.node_sets:
+                listed, feature = self._snapshot.node_sets[name]
+                found.update(listed, (node.name for node in nodes.values() if feature in node.features))
+            else:
+                found.update(nodes if name.upper() == "ALL" else [name])
+        return found
+
+    def of(self, job: SlurmJob) -> Choice:
+        key = (job.partition, job.constraint, job.reservation, ",".join(job.excluded), ",".join(job.required))
+        key += (str(len(job.required) >= job.node_count), *_models(job))
+        if key not in self._known:
+            rules = self._rules(job)
+            self.members.update(rules)
+            models = _models(job)
+            allowed = [
+                self._snapshot.nodes[name]
+                for name in set(self._snapshot.nodes).intersection(*rules.values())
+                if not models or values.gpu_models(self._snapshot.nodes[name].gres) == models
+            ]
+            largest = Share(
+                max((node.cpus for node in allowed), default=0),
+                max((node.memory for node in allowed), default=0),
+                max((values.gpu_count(node.gres) for node in allowed), default=0),
+            )
+            self._known[key] = Choice(list(rules), largest, max((node.threads for node in allowed), default=1))
+        return self._known[key]
+
+    def _rules(self, job: SlurmJob) -> dict[str, set[str]]:
+        nodes, rules = self._snapshot.nodes, {}
+        partition = job.partition.split(",")[0]
+        if self._partitions:
+            rules[f"partition:{partition}"] = self._partitions.get(partition, set())
+        if _SIMPLE_CONSTRAINT.fullmatch(job.constraint):
+            rules[f"constraint:{job.constraint}"] = {n.name for n in nodes.values() if _satisfies(n, job.constraint)}
+        if reservation := self._snapshot.reservations.get(job.reservation):
+            rules[f"reservation:{reservation.name}"] = self.expand(reservation.nodes)
+        if job.excluded:
+            rules[f"exclude:{job.id}"] = nodes.keys() - job.excluded
+        if len(job.required) >= max(job.node_count, 1):
+            rules[f"nodelist:{job.id}"] = set(job.required)
+        return rules
+
+
+def _satisfies(node: SlurmNode, constraint: str) -> bool:
+    present = (feature in node.features for feature in re.split("[&,|]", constraint))
+    return any(present) if "|" in constraint else all(present)
+
+
+def _models(job: SlurmJob) -> list[str]:
+    return values.gpu_models(entry for entries in job.gres.values() for entry in entries)
+
+
+class Demand(NamedTuple):
+    nodes: int
+    share: Share
+    models: list[str]
+
+
+def demand_of(job: SlurmJob, choice: Choice, nodes: int = 0) -> Demand:
+    """Totals are spread evenly, rounding up, over `nodes` or else the fewest nodes that can hold them."""
+    gpus = {unit: values.gpu_count(entries) for unit, entries in job.gres.items()}
+    tasks = max(job.tasks, 1)
+    all_gpus = gpus["job"] or gpus["task"] * tasks
+    all_cpus = max(job.cpus, all_gpus * job.cpus_per_gpu)
+    largest = choice.largest
+    nodes = nodes or max(job.node_count, 1, _parts(all_gpus, largest.gpus), _parts(all_cpus, largest.cpus))
+    each_gpus = max(
+        gpus["node"],
+        gpus["socket"] * max(job.sockets_per_node, 1),
+        gpus["task"] * _parts(tasks, nodes),
+        _parts(all_gpus, nodes),
+    )
+    cpus = max(job.cpus_per_node, _parts(all_cpus, nodes), each_gpus * job.cpus_per_gpu, 1)
+    cpus = _parts(cpus, choice.threads) * choice.threads  # Slurm hands out whole cores
+    memory = job.memory_per_gpu * each_gpus or job.memory_per_node or job.memory_per_cpu * cpus
+    return Demand(nodes, Share(cpus, memory, each_gpus), _models(job))
+
+
+def _parts(total: int, each: int) -> int:
+    return -(-total // each) if each else 0
+
+
+def unrepresented(job: SlurmJob) -> list[str]:
+    """What the job asks for that its translation leaves out."""
+    others = sorted({entry.name for entries in job.gres.values() for entry in entries} - {"gpu"})
+    found = {
+        "several partitions": "," in job.partition,
+        "several GPU models": len(_models(job)) > 1,
+        "a constraint with brackets, counts or both & and |": job.constraint
+        and not _SIMPLE_CONSTRAINT.fullmatch(job.constraint),
+        "some of its nodes by name": 0 < len(job.required) < job.node_count,
+        "a singleton or delayed dependency": re.search(r"singleton|\+", job.dependency),
+        f"the GRES {', '.join(others)}": others,
+    }
+    return job.oddities + [oddity for oddity, present in found.items() if present]
