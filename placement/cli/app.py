@@ -16,6 +16,7 @@ COMMANDS = {
     "explain": "placement.cli.explain:explain",
     "convert": "placement.cli.convert:convert",
     "serve": "placement.cli.serve:serve",
+    "slurm": "placement.cli.slurm:slurm",
     "export": "placement.cli.export:export",
     "generate": "placement.cli.generate:generate",
     "import": "placement.cli.importing:app",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from placement.cli.generate import Output
+from placement.cli.parameters import SlurmPriorities
 from placement.cli.streams import STANDARD_STREAM, printable, read_bytes, write_json
 
 if TYPE_CHECKING:
@@ -95,6 +96,19 @@ def lingjun(
     from placement.formats.lingjun import read_lingjun
 
     write_json(read_lingjun(_file(topology), _file(trace), load, min_gpus, seed), output)
+
+
+@app.command()
+def slurm(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="In any order; - is standard input.")],
+    priority: SlurmPriorities = None,
+    output: Output = STANDARD_STREAM,
+) -> None:
+    """Slurm's configuration files, `scontrol show` text, and the JSON of sinfo, squeue and slurmrestd."""
+    from placement.formats.slurm import read_slurm
+    from placement.formats.slurm.translating import parse_priorities
+
+    write_imported(read_slurm(map(_file, files), parse_priorities(priority or [])), output)
 
 
 def write_imported(imported: "Imported", output: str) -> None:

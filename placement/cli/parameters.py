@@ -13,6 +13,10 @@ AllFlag = Annotated[bool, typer.Option("--all", help="Print long lists in full."
 Workers = Annotated[int | None, typer.Option(metavar="N", help="Share the work among so many local processes.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Share it among this Dask scheduler's workers.")]
 ServerUrl = Annotated[str | None, typer.Option(metavar="URL", help="Ask the service there to do the work.")]
+SlurmPriorities = Annotated[
+    list[str] | None,
+    typer.Option("--priority", metavar="KIND:NAME=N", help="Such as qos:high=100 or partition:debug=10. Repeatable."),
+]
 
 
 def connect(server: str) -> "placement.Client":

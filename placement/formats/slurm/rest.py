@@ -3,7 +3,16 @@
 from typing import Any
 
 from placement.formats.slurm import values
-from placement.formats.slurm.records import GRES_UNITS, Gres, Partition, Reservation, Share, SlurmJob, SlurmNode, Snapshot
+from placement.formats.slurm.records import (
+    GRES_UNITS,
+    Gres,
+    Partition,
+    Reservation,
+    Share,
+    SlurmJob,
+    SlurmNode,
+    Snapshot,
+)
 from placement.models.errors import InputError
 from placement.models.wording import show
 
