@@ -36,6 +36,13 @@ wheel-test: kernels
 	venv/bin/placement solve request.yaml --json > answer.json; \
 	venv/bin/placement check request.yaml answer.json
 
+# Debian or Ubuntu, as root. The tests start a private Slurm from these programs.
+SLURM_PACKAGES := slurmctld slurmd slurm-client munge
+.PHONY: slurm-tools
+slurm-tools:
+	dpkg -s $(SLURM_PACKAGES) >/dev/null 2>&1 || { apt-get update -qq && \
+		DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $(SLURM_PACKAGES); }
+
 # Needs uv. Keeps the pins that still fit; delete constraints.txt first to renew them all.
 pins:
 	uv pip compile pyproject.toml --quiet --extra dev --universal --python-version 3.11 --fork-strategy fewest \

@@ -18,7 +18,7 @@ IN_A_LEAF = ("--hold", "--comment=placement within=leaf")
 WHOLE = "--gres=gpu:8"
 LEAVES = ({"n000", "n001", "n002"}, {"n003", "n004", "n005"})
 # As docs/slurm.md has it.
-SAVE_RANKS = """squeue -h -j "$SLURM_JOB_ID" -O admin_comment: | sed -n 's/.*ranks=//p' | tr , '\\n' > hosts.$SLURM_JOB_ID
+SAVE_RANKS = """squeue -h -j "$SLURM_JOB_ID" -O admin_comment: | sed -n 's/.*ranks=//p' > hosts.$SLURM_JOB_ID
 """
 
 
@@ -54,7 +54,7 @@ def test_gangs_land_whole_in_their_leaf_and_in_rank_order_across_a_kill(slurm):
     command = [sys.executable, "-m", "placement", "slurm", "--apply", "--interval", "0.1", "--time-limit", "0"]
     with subprocess.Popen(command, env=slurm.environment, stdout=subprocess.DEVNULL) as loop:
         try:
-            wait_until(lambda: not held(slurm, three), "the loop", timeout_s=300)
+            wait_until(lambda: loop.poll() is not None or not held(slurm, three), "the loop", timeout_s=300)
         finally:
             loop.kill()
     pairs = [slurm.submit(*IN_A_LEAF, "--gpus=16") for _ in range(2)]
@@ -95,7 +95,8 @@ def test_only_apply_changes_anything_and_only_jobs_that_are_ours_and_ready(slurm
     play("--apply")
     assert slurm.nodes_of(ours) == ["n005"]
     assert slurm.field(ours, "admin_comment").startswith("the site's placement:released:")
-    assert all(held(slurm, job) and not slurm.field(job, "admin_comment") for job in others)
+    jobs = slurm.jobs()
+    assert [(jobs[job]["priority"], jobs[job]["admin_comment"]) for job in others] == [(0, "")] * len(others)
 
 
 def test_a_crash_between_pin_and_release_is_decided_afresh(slurm, monkeypatch):
@@ -171,6 +172,11 @@ def test_jobs_go_back_to_slurm_when_we_cannot_place_them(slurm):
     assert "JobHeld" not in slurm.field(ours, "Reason")
     assert held(slurm, theirs)
 
+    array = slurm.submit(*OURS, "--array=1-3")
+    slurm.run("scontrol", "hold", f"{array}_1")
+    assert "someone else holds a part of it" in play("--apply", status=1)
+    assert slurm.field(f"{array}_1", "Reason") == "JobHeldAdmin"
+
 
 def test_shadow_compares_the_jobs_that_slurm_placed(slurm):
     command = [sys.executable, "-m", "placement", "slurm", "--shadow", "--interval", "0.1", "--time-limit", "0"]
@@ -181,5 +187,5 @@ def test_shadow_compares_the_jobs_that_slurm_placed(slurm):
             compared = next(line for line in loop.stdout if line.startswith("shadow"))
         finally:
             loop.terminate()
-        assert compared.startswith(f"shadow {job}: leaf 1 against 2")
+        assert compared.startswith(f"shadow {job}: leaf 2 against 2")  # we must keep to its rules too
         assert "Jobs compared: 1." in loop.stdout.read()

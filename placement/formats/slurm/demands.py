@@ -15,6 +15,7 @@ class Choice(NamedTuple):
     """The labels that a job's nodes must have, and the greatest of each resource among those that do."""
 
     labels: list[str]
+    models: list[str]
     largest: Share
     threads: int
 
@@ -24,6 +25,7 @@ class Choices:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
+        self._names = set(snapshot.nodes)
         self.members: dict[str, set[str]] = {}
         self._known: dict[tuple[str, ...], Choice] = {}
         self._partitions: dict[str, set[str]] = defaultdict(set)
@@ -44,23 +46,21 @@ class Choices:
         return found
 
     def of(self, job: SlurmJob) -> Choice:
-        key = (job.partition, job.constraint, job.reservation, ",".join(job.excluded), ",".join(job.required))
-        key += (str(len(job.required) >= job.node_count), *_models(job))
+        models = _models(job)
+        named = ",".join(job.required) if len(job.required) >= job.node_count else ""
+        key = (job.partition, job.constraint, job.reservation, ",".join(job.excluded), named, *models)
         if key not in self._known:
             rules = self._rules(job)
             self.members.update(rules)
-            models = _models(job)
-            allowed = [
-                self._snapshot.nodes[name]
-                for name in set(self._snapshot.nodes).intersection(*rules.values())
-                if not models or values.gpu_models(self._snapshot.nodes[name].gres) == models
-            ]
+            fewest, *others = sorted([self._names, *rules.values()], key=len)
+            nodes = (self._snapshot.nodes[name] for name in fewest.intersection(*others))
+            allowed = [node for node in nodes if not models or values.gpu_models(node.gres) == models]
             largest = Share(
                 max((node.cpus for node in allowed), default=0),
                 max((node.memory for node in allowed), default=0),
                 max((values.gpu_count(node.gres) for node in allowed), default=0),
             )
-            self._known[key] = Choice(list(rules), largest, max((node.threads for node in allowed), default=1))
+            self._known[key] = Choice(list(rules), models, largest, max((node.threads for node in allowed), default=1))
         return self._known[key]
 
     def _rules(self, job: SlurmJob) -> dict[str, set[str]]:
@@ -91,7 +91,6 @@ def _models(job: SlurmJob) -> list[str]:
 class Demand(NamedTuple):
     nodes: int
     share: Share
-    models: list[str]
 
 
 def demand_of(job: SlurmJob, choice: Choice, nodes: int = 0) -> Demand:
@@ -111,7 +110,7 @@ def demand_of(job: SlurmJob, choice: Choice, nodes: int = 0) -> Demand:
     cpus = max(job.cpus_per_node, _parts(all_cpus, nodes), each_gpus * job.cpus_per_gpu, 1)
     cpus = _parts(cpus, choice.threads) * choice.threads  # Slurm hands out whole cores
     memory = job.memory_per_gpu * each_gpus or job.memory_per_node or job.memory_per_cpu * cpus
-    return Demand(nodes, Share(cpus, memory, each_gpus), _models(job))
+    return Demand(nodes, Share(cpus, memory, each_gpus))
 
 
 def _parts(total: int, each: int) -> int:

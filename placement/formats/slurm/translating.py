@@ -55,20 +55,11 @@ class Translation:
 
     def waiting(self, job: SlurmJob) -> Job:
         """Raises `InputError` if its comment cannot be obeyed."""
-        choice = self._choices.of(job)
-        demand = demand_of(job, choice)
+        demand = demand_of(job, self._choices.of(job))
         segments = []
         if job.segment and demand.nodes % job.segment == 0 and (level := self._topology.enclosing(job.segment)):
             segments = [Segment(size=job.segment, within=level)]
-        role = Role(
-            count=demand.nodes,
-            resources=self._resources(demand.share),
-            max_per={"node": 1} if demand.nodes > 1 else {},
-            segments=segments,
-            gpu_models=demand.models,
-            selector=dict.fromkeys(choice.labels, _YES),
-            tolerations=[f"reservation:{job.reservation}"] if job.reservation else [],
-        )
+        role = msgspec.structs.replace(self._role(job, "worker", demand.nodes, demand.share), segments=segments)
         within = [self._asked_level(job), self._topology.fabric if segments else self._topology.enclosing(demand.nodes)]
         one_switch = job.one_switch_wait_s is not None and "leaf" in self._topology.levels
         return msgspec.structs.replace(
@@ -126,6 +117,18 @@ class Translation:
         limit = job.time_limit_s or (partition.max_time_s if partition else None) or None
         return Job(name=str(job.id), roles=roles, priority=self.priority(job), duration_s=limit, permanent=not limit)
 
+    def _role(self, job: SlurmJob, name: str, count: int, share: Share) -> Role:
+        choice = self._choices.of(job)
+        return Role(
+            name=name,
+            count=count,
+            resources=self._resources(share),
+            max_per={"node": 1} if count > 1 else {},
+            gpu_models=choice.models,
+            selector=dict.fromkeys(choice.labels, _YES),
+            tolerations=[f"reservation:{job.reservation}"] if job.reservation else [],
+        )
+
     def _shares(self, job: SlurmJob, nodes: list[str]) -> dict[str, Share]:
         """What it has of each node; where Slurm does not tell, what it asked for."""
         shares = {}
@@ -149,7 +152,7 @@ class Translation:
         tasks = []
         for share, names in alike.items():
             role = f"worker{len(roles) + 1}" if roles else "worker"
-            roles.append(Role(name=role, count=len(names), resources=self._resources(share)))
+            roles.append(self._role(job, role, len(names), share))
             tasks += [
                 RunningTask(role=role, rank=rank, node=name, gpus=list(shares[name].devices))
                 for rank, name in enumerate(names)

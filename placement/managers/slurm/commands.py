@@ -95,6 +95,8 @@ def _require_unchanged(job: SlurmJob) -> None:
     wanted = f"{job.id} PENDING {job.reason if job.held else ''}"
     if not any(line.startswith(wanted) for line in listed.splitlines()):
         raise ManagerError("it changed while the round was being solved")
+    if "JobHeldAdmin" in listed and job.reason != "JobHeldAdmin":  # releasing an array releases all its tasks
+        raise ManagerError("someone else holds a part of it")
 
 
 def _update(job: SlurmJob, record: Record | None, nodes: list[str] | None = None) -> None:

@@ -6,9 +6,10 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from placement.formats.slurm.readiness import OPT_IN
 from placement.formats.slurm.records import SlurmJob
 from placement.formats.slurm.translating import Priorities
-from placement.managers.plan import News, plan_lines
+from placement.managers.plans import News, plan_lines
 from placement.managers.rounds import ManagerError
 from placement.managers.shadow import Tally
 from placement.managers.slurm import commands
@@ -83,6 +84,9 @@ class SlurmLoop:
         for allocation in starts:
             nodes = [task.node for task in sorted(allocation.tasks, key=lambda task: task.rank)]
             yield from self._change(ours[allocation.job], partial(commands.start, ours[allocation.job], nodes))
+        for job in (ours[waiting.job] for waiting in waits if waiting.reason == "never_fits"):
+            if job.comment.split() == [OPT_IN]:  # it has no rule of ours to lose, and Slurm may find a way
+                yield from self._hand_back(job, "we have no place for it, even on the empty cluster")
         for name, problem in decision.rejected.items():
             yield from self._hand_back(ours[name], problem) if name in ours else [f"skip  {name}: {problem}"]
 

@@ -40,7 +40,9 @@ class Survey:
     def _sort_held(self, job: SlurmJob) -> None:
         # A pin on a held job is left from a crash, and its nodes may have gone since. It is decided afresh.
         asked = replace(job, required=[]) if is_pinned(job) else job
-        if oddities := unrepresented(asked) + ["nodes by name"] * bool(asked.required):
+        # An array's id names all its tasks, so a pin meant for one could reach those that run.
+        unpinnable = {"nodes by name": asked.required, "a job array": job.array_id}
+        if oddities := unrepresented(asked) + [oddity for oddity, present in unpinnable.items() if present]:
             self.returned.append((job, f"it asks for {oddities[0]}"))
         elif obstacle := self._readiness.obstacle(job):
             self.deferred[job.id] = obstacle
@@ -76,7 +78,8 @@ class Survey:
         for job in self._rivals:
             if self._rank(job) < last:
                 rival = self._translation.waiting(replace(job, comment=""))
-                self._jobs.append(msgspec.structs.replace(rival, waited_s=max(rival.waited_s, starvation_s)))
+                waited_s = max(rival.waited_s, starvation_s)
+                self._jobs.append(msgspec.structs.replace(rival, waited_s=waited_s, mix_gpu_models=True))
 
     def _rank(self, job: SlurmJob) -> tuple[int, float, int]:
         return -self._translation.priority(job), job.submitted, job.id
