@@ -3,7 +3,7 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY placement placement
 RUN python -m venv /opt/placement \
-    && /opt/placement/bin/pip install --no-cache-dir --constraint constraints.txt .
+    && /opt/placement/bin/pip install --no-cache-dir --constraint constraints.txt '.[kubernetes]'
 
 FROM python:3.13-slim
 COPY --from=build /opt/placement /opt/placement

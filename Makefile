@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 EXAMPLE := instances/examples/two-racks.yaml
 
-.PHONY: demo test kernels lint format wheel-test pins
+.PHONY: kubernetes-tools demo test kernels lint format wheel-test pins
 
 demo: $(VENV)/.installed
 	$(BIN)/placement solve $(EXAMPLE)
@@ -42,6 +42,13 @@ SLURM_PACKAGES := slurmctld slurmd slurm-client munge
 slurm-tools:
 	dpkg -s $(SLURM_PACKAGES) >/dev/null 2>&1 || { apt-get update -qq && \
 		DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $(SLURM_PACKAGES); }
+
+# Needs micromamba. The real API server for the tests, and the real scheduler for them and for the benchmark.
+kubernetes-tools: .tools/kubernetes/bin/kube-apiserver
+
+.tools/kubernetes/bin/kube-apiserver:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.tools/kubernetes --override-channels --channel conda-forge \
+		kubernetes-server=1.34.3 etcd
 
 # Needs uv. Keeps the pins that still fit; delete constraints.txt first to renew them all.
 pins:

@@ -17,6 +17,7 @@ COMMANDS = {
     "convert": "placement.cli.convert:convert",
     "serve": "placement.cli.serve:serve",
     "slurm": "placement.cli.slurm:slurm",
+    "kubernetes": "placement.cli.kubernetes:kubernetes",
     "export": "placement.cli.export:export",
     "generate": "placement.cli.generate:generate",
     "import": "placement.cli.importing:app",

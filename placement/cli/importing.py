@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from placement.cli.generate import Output
-from placement.cli.parameters import SlurmPriorities
+from placement.cli.parameters import Levels, SlurmPriorities
 from placement.cli.streams import STANDARD_STREAM, printable, read_bytes, write_json
 
 if TYPE_CHECKING:
@@ -109,6 +109,18 @@ def slurm(
     from placement.formats.slurm.translating import parse_priorities
 
     write_imported(read_slurm(map(_file, files), parse_priorities(priority or [])), output)
+
+
+@app.command()
+def kubernetes(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="kubectl's JSON or YAML, and manifests.")],
+    level: Levels = None,
+    output: Output = STANDARD_STREAM,
+) -> None:
+    """The output of `kubectl get nodes,pods -A -o json`; and Job, JobSet, PyTorchJob or LeaderWorkerSet manifests."""
+    from placement.formats.kubernetes.importing import read_kubernetes
+
+    write_imported(read_kubernetes([_file(file) for file in files], level or []), output)
 
 
 def write_imported(imported: "Imported", output: str) -> None:

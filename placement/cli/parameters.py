@@ -12,6 +12,10 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="Print what the HTTP serv
 AllFlag = Annotated[bool, typer.Option("--all", help="Print long lists in full.")]
 Workers = Annotated[int | None, typer.Option(metavar="N", help="Share the work among so many local processes.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Share it among this Dask scheduler's workers.")]
+Levels = Annotated[
+    list[str] | None,
+    typer.Option("--level", metavar="KEY", help="A node label that forms the tree. Repeat it, widest first."),
+]
 ServerUrl = Annotated[str | None, typer.Option(metavar="URL", help="Ask the service there to do the work.")]
 SlurmPriorities = Annotated[
     list[str] | None,
