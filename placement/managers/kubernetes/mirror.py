@@ -25,6 +25,12 @@ class _Page(msgspec.Struct):
     items: list[msgspec.Raw]
 
 
+class _Bookmark(msgspec.Struct):
+    """Its other fields are empty in ways that no real object's are."""
+
+    metadata: _ListMetadata
+
+
 class _Change(msgspec.Struct):
     type: str
     object: msgspec.Raw
@@ -78,10 +84,12 @@ class Mirror(Generic[Item]):
     def _apply(self, items: dict[str, Item], change: _Change) -> str:
         if change.type == "ERROR":
             raise ManagerError(bytes(change.object).decode())
+        if change.type == "BOOKMARK":
+            return msgspec.json.decode(change.object, type=_Bookmark).metadata.resource_version
         item = self._decoder.decode(change.object)
         if change.type == "DELETED":
             items.pop(item.metadata.uid, None)
-        elif change.type != "BOOKMARK":
+        else:
             items[item.metadata.uid] = item
         self._changed.set()
         return item.metadata.resource_version

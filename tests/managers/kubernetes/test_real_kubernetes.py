@@ -15,9 +15,11 @@ import yaml
 
 import placement
 from placement.client.errors import ServiceConnectionError
+from placement.formats.kubernetes.objects import Pod
 from placement.managers.kubernetes.api import Api, RefusedError
 from placement.managers.kubernetes.lease import LEASES, Lease
 from placement.managers.kubernetes.loop import Loop
+from placement.managers.kubernetes.mirror import Mirror
 from placement.managers.kubernetes.settings import Settings
 from placement.managers.shadow import Tally
 from placement.managers.solving import Solver
@@ -252,6 +254,20 @@ def test_a_lost_watch_is_survived_and_terminating_pods_keep_their_room(cluster, 
     cluster.remove("old-5")
     assert play_until(loop, lambda: cluster.bound()["new"]) == freed
     relay.listener.close()
+
+
+def test_a_watch_goes_on_past_bookmarks_and_its_own_end(cluster, monkeypatch, caplog):
+    api, lines = Api(cluster.config), []
+    watch = api.watch
+    monkeypatch.setattr(api, "watch", lambda *at: (lines.append(line) or line for line in watch(*at[:2], 3)))
+    mirror = Mirror(api, PODS, Pod, threading.Event())
+    mirror.current()
+    cluster.create(pod("before"))
+    eventually(lambda: any("BOOKMARK" in line for line in lines))
+    cluster.create(pod("after", annotations={"odd": "a\x85b"}))
+    eventually(lambda: len(mirror.current()) == 2)
+    mirror.forget()
+    assert f"Lost the watch of {PODS}" not in caplog.text
 
 
 def test_decisions_that_the_watch_has_not_shown_yet_keep_their_room(cluster):
