@@ -96,7 +96,7 @@ def ours(plane, sizes, client):
     began = time.perf_counter()
     loop.play()
     round_s = time.perf_counter() - began
-    loop.lease.release()
+    loop.close()
     time.sleep(2)
     for _ in range(5):
         solve(calls[0][0])

@@ -61,6 +61,6 @@ def kubernetes(
             time.sleep(0.5)
         run_rounds(loop.play, once=once, interval_s=interval, due=loop.changed.is_set)
     finally:
-        loop.lease.release()
+        loop.close()
     if tally:
         say(tally.summary())

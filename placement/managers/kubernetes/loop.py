@@ -55,6 +55,11 @@ class Loop:
             if self._settings.apply:
                 self._writer.tell(self._reasons)
 
+    def close(self) -> None:
+        self.lease.release()
+        self._nodes.forget()
+        self._pods.forget()
+
     def prepare(self) -> bool:
         """Gains the lease if it is needed, and fills the mirrors. False if another replica acts."""
         if self._settings.apply and not self.lease.acquire():

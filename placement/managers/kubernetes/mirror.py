@@ -75,7 +75,8 @@ class Mirror(Generic[Item]):
                 for line in self._api.watch(self._path, version, _WATCH_S):
                     version = self._apply(items, msgspec.json.decode(line, type=_Change))
         except (ManagerError, msgspec.DecodeError) as error:
-            log.warning("Lost the watch of %s, and will list anew: %r", self._path, str(error))
+            if self._items is items:
+                log.warning("Lost the watch of %s, and will list anew: %r", self._path, str(error))
         finally:
             if self._items is items:
                 self.forget()

@@ -96,7 +96,7 @@ def cluster(plane):
     plane.said, plane.loops = [], []
     yield plane
     for loop in plane.loops:
-        loop.lease.release()
+        loop.close()
     plane.free_lease()
     plane.api.call("DELETE", PODS, gracePeriodSeconds=0)
     plane.api.call("DELETE", EVENTS)
@@ -321,7 +321,7 @@ def test_gated_pods_go_back_when_the_solver_stays_down_or_on_release_all(cluster
         loop = cluster.loop(down, hand_back_after_s=patience_s)
         with pytest.raises(ServiceConnectionError):
             loop.play()
-        loop.lease.release()
+        loop.close()
         assert ("schedulingGates" not in cluster.spec("gated")) == released
     assert "affinity" not in cluster.spec("gated")
     assert "no answer" in cluster.told("named")[0]
@@ -369,7 +369,7 @@ def test_evictions_are_opt_in_whole_and_within_disruption_budgets(cluster):
     victims = play_until(loop, leaving)
     assert any("budget one allows 1" in line for line in cluster.said)
     loop.play()
-    loop.lease.release()
+    loop.close()
     # A successor knows nothing of the spared gang, nor of the claim.
     assert "evict" not in cluster.command("--once", "--apply", "--evict")
     assert leaving() == victims == [f"plain-{rank}" for rank in range(4)]
