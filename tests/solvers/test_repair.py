@@ -80,3 +80,20 @@ def test_a_lost_rank_stays_out_of_a_rack_that_held_ranks_fill(spare, repaired_on
     damaged = job("damaged", role(3, max_per={"rack": 2}), running=running)
     answer = placement.solve(request([node("a[1-3]", labels={"rack": "a"}), *spare], damaged, levels=["rack"]))
     assert [each.tasks[2].node for each in answer.allocations] == repaired_on
+
+
+def test_a_repair_below_a_reservation_is_not_charged_for_the_ranks_that_it_held():
+    running = [{"rank": 0, "node": "busy"}]
+    hungry = {"resources": {"cpu": 2}}
+    damaged = job("damaged", hungry, {"name": "leader", "resources": {}}, running=running, queue="q")
+    starving = job("starving", hungry, priority=5, waited_s=1800, queue="q")
+    nodes = [{"name": "busy", "resources": {"cpu": 8}}, {"name": "spare", "resources": {}}]
+    answer = placement.solve(request(nodes, damaged, starving) | {"queues": [{"name": "q", "limit": {"cpu": 3}}]})
+    assert ([each.job for each in answer.allocations], answer.reserved[0].job) == (["damaged"], "starving")
+
+
+def test_a_job_across_models_may_be_repaired_on_one_and_grow_on_the_other():
+    running = [{"rank": 0, "node": "a"}, {"rank": 2, "node": "b"}]
+    nodes = [node(name, 2, gpu_model=name) for name in "ab"]
+    data = request(nodes, job("mixed", role(max_count=4), running=running))
+    assert placement.check(data, answer(mixed=tasks("a", "a", "b", "b"))).valid

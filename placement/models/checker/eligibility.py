@@ -114,8 +114,9 @@ def _mixed_models(layout: Layout) -> Iterator[Violation]:
     on_gpus = layout.gpu_of_task[: layout.new_tasks].nonzero()[0]
     jobs, _, pair = pairs(layout.job_of_task[on_gpus], layout.model_of_host[layout.host_of_task[on_gpus]])
     models, held = np.bincount(jobs), layout.is_held[on_gpus]
-    # Held tasks may mix models already. The others then take one of those.
+    # Held tasks may mix models already. The others then take one of those: one for a repair, and one to grow.
     kept, taken = (np.bincount(jobs, np.bincount(pair, tasks) > 0) for tasks in (held, ~held))
-    for job in where((taken > 1) | (models > np.maximum(kept, 1))):
+    elastic = np.array([bool(gang.counts) for gang in layout.gangs])[layout.gang_of_job[: len(taken)]]
+    for job in where((taken > 1 + elastic) | (models > np.maximum(kept, 1))):
         if not layout.gangs[layout.gang_of_job[job]].mix_gpu_models:
             yield layout.violation("mix_gpu_models", job, f"its tasks use {models[job]} GPU models")

@@ -191,7 +191,7 @@ class _Audit:
         at_best: bool = False,
     ) -> _Fits:
         """Tells whether each role of a job fits on `nodes`. Of the jobs that run or start above `waiting`, those that
-        stay are in its way and count against limits. So do the jobs `below`, which start too.
+        stay are in its way and count against limits. Jobs `below` are in its way too; `_overspent` has their limits.
 
         Only `at_best` is the room of evicted and moved jobs free, since they may have left for a job below."""
         resolved, roster = self._resolved, self._roster
@@ -203,7 +203,7 @@ class _Audit:
         layout = Layout(future, started, hosts, whole_cluster=True)
         room = Room(layout, [task for index in started for task in roster.tasks[self._tasks[index]]], False)
         remainder = Remainder(layout, room, Eligibility(layout), Neighbourhood(layout))
-        charged = future.load.nodes | future.load.damaged | self._placed(started)
+        charged = future.load.nodes | future.load.damaged | self._placed(filter(stays, above))
         taken = limited_usage(resolved, charged.items() if resolved.queues.shares else ())
         models = np.array(resolved.fleet.models)
 
