@@ -38,8 +38,10 @@ class LimitExplainer:
             possible = shapes[run.empty_prospects.survey(alone)[shapes, OUTCOME] != RULED_OUT]
             if not self._unaffordable[possible].all():
                 possible = shapes[run.prospects.table[shapes, OVER_BUDGET] > 0]
-            return self._sentence(possible, self._before.budget_left, "")
-        # Where room remains, `outranked` would say that there is none.
+            sentence = self._sentence(possible, self._before.budget_left, "")
+            if sentence or not self._problem.changes_running:
+                return sentence
+        # Where room remains, if only since an eviction, any other reason would say that there is none.
         remaining = run.remaining_prospects
         blocked = shapes[remaining.survey(alone)[shapes, OVER_BUDGET] > 0]
         return self._sentence(blocked, remaining.board.state.budget_left.clip(0), " once this answer's jobs start")

@@ -152,3 +152,10 @@ def test_solvers_and_checker_agree_with_brute_force(seed):
     assert_exact(data)
     for proposed, _ in islice(all_answers(data), 0, 100, 10):
         assert check_request(data, proposed).violations == []
+
+
+def test_a_limit_that_keeps_a_job_from_the_room_that_a_victim_leaves_is_its_reason():
+    victim = job("victim", role(gpu=8), running=[{"rank": 0, "node": "n"}], preemptible=True)
+    data = request([node("n")], victim, *(job(name, role(gpu=2), priority=1, queue="q") for name in "ab"))
+    answer = placement.solve(data | {"queues": [{"name": "q", "quota": {"gpu": 3}, "limit": {"gpu": 3}}]})
+    assert [(each.job, each.reason) for each in answer.unplaced] == [("b", "quota")]
