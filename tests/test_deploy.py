@@ -18,6 +18,9 @@ def test_the_manifests_agree_with_each_other_and_with_the_image():
     (container,) = pod["containers"]
     settings = {each["name"]: each.get("value") for each in container["env"]}
     assert kustomization["images"][0]["newTag"] == placement.__version__
+    assert (
+        yaml.safe_load((ROOT / "deploy/scheduler/kustomization.yaml").read_text())["images"] == kustomization["images"]
+    )
     assert files["service.yaml"]["spec"]["selector"] == labels
     assert files["disruption-budget.yaml"]["spec"]["selector"]["matchLabels"] == labels
     assert int(settings["PLACEMENT_PORT"]) == container["ports"][0]["containerPort"]

@@ -62,5 +62,7 @@ def kubernetes(
         run_rounds(loop.play, once=once, interval_s=interval, due=loop.changed.is_set)
     finally:
         loop.close()
+    if once and loop.failures:
+        raise ManagerError("some pods could not be placed: see the lines that begin with `fail`.")
     if tally:
         say(tally.summary())

@@ -145,6 +145,10 @@ def test_what_cannot_be_honoured_is_left_out_with_its_cause(spec, cause):
     assert cause in found.notes[0]
 
 
+def test_an_empty_namespace_is_the_default_one():
+    assert list(shapes(imported(pod("p") | {"metadata": {"name": "p", "namespace": ""}}))) == ["default/pod/p"]
+
+
 def test_load_that_is_no_job():
     leaving, daemon, done = (pod(name, 2, nodeName="a") for name in ("leaving", "daemon", "done"))
     leaving["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"

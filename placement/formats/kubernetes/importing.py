@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import TypeVar
 from zlib import crc32
 
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from placement.formats.imported import Imported
 from placement.formats.kubernetes import objects
 from placement.formats.kubernetes.gangs import workload_of
 from placement.formats.kubernetes.manifests import WORKLOADS, pods_of
-from placement.formats.kubernetes.objects import Kind, Metadata, Node, Other, Pod
+from placement.formats.kubernetes.objects import Kind, Node, Other, Pod
 from placement.formats.kubernetes.reading import objects_in, typed
 from placement.formats.kubernetes.rules import has_preferences
 from placement.formats.kubernetes.translating import Snapshot, translate
@@ -21,6 +22,7 @@ from placement.models.errors import InputError, TooLargeError
 MAX_MADE_PODS = 150_000
 """Kubernetes' own limit for a cluster."""
 
+_Object = TypeVar("_Object", Node, Pod, Other)
 _WITHOUT_NAMESPACE = [objects.VOLUME, objects.PRIORITY_CLASS]
 _OTHER_KINDS = [*WORKLOADS, *_WITHOUT_NAMESPACE, objects.CLAIM, objects.COSCHEDULING_GROUP, objects.VOLCANO_GROUP]
 _KNOWN = {kind.unversioned: kind for kind in _OTHER_KINDS}
@@ -81,18 +83,15 @@ class _Listing:
         for position, (kind, item) in enumerate(objects_in(file), start=1):
             place = f"{file.name}: object {position} ({kind.name})"
             if kind.unversioned == ("", "Node"):
-                node = typed(item, Node, place)
-                self.nodes[_name(node.metadata, place)] = node
+                node = _identified(typed(item, Node, place), place)
+                self.nodes[node.metadata.name] = node
             elif kind.unversioned == ("", "Pod"):
-                pod = typed(item, Pod, place)
-                name = _name(pod.metadata, place)
-                uid = f"{pod.metadata.namespace}/{name}"
-                self.pods[uid] = replace(pod, metadata=replace(pod.metadata, name=name, uid=uid))
+                pod = _identified(typed(item, Pod, place), place)
+                self.pods[pod.metadata.uid] = pod
             elif known := _KNOWN.get(kind.unversioned):
-                other = typed(item, Other, place)
-                name = _name(other.metadata, place)
+                other = _identified(typed(item, Other, place), place)
                 namespace = "" if known in _WITHOUT_NAMESPACE else other.metadata.namespace
-                self.others[known, namespace, name] = replace(other, metadata=replace(other.metadata, name=name))
+                self.others[known, namespace, other.metadata.name] = other
             else:
                 self.unread[f"{kind.name} ({kind.api_version})"] += 1
 
@@ -111,7 +110,11 @@ class _Listing:
                 yield from pods_of(kind, other)
 
 
-def _name(metadata: Metadata, place: str) -> str:
-    if not (metadata.name or metadata.generate_name):
+def _identified(item: _Object, place: str) -> _Object:
+    """With the name, namespace and uid that the API server would fill in."""
+    stated = item.metadata
+    if not (stated.name or stated.generate_name):
         raise InputError(place, "it has no name", "Add metadata.name")
-    return metadata.name or f"{metadata.generate_name}{crc32(place.encode(errors='replace')):08x}"
+    name = stated.name or f"{stated.generate_name}{crc32(place.encode(errors='replace')):08x}"
+    namespace = stated.namespace or "default"
+    return replace(item, metadata=replace(stated, name=name, namespace=namespace, uid=f"{namespace}/{name}"))

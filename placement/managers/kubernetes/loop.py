@@ -32,6 +32,8 @@ class Loop:
     ) -> None:
         self.changed = threading.Event()
         self.lease = Lease(api)
+        self.failures = 0
+        """How many times a pod could not be bound or pinned."""
         self._solver, self._settings, self._tally, self._news = solver, settings, tally, News(say)
         self._nodes = Mirror(api, "/api/v1/nodes", Node, self.changed)
         self._pods = Mirror(api, "/api/v1/pods", Pod, self.changed)
@@ -172,6 +174,7 @@ class Loop:
         """Says whether every pod was placed."""
         gangs = {job: _unplaced(seats, promised) for job, seats in plans.items()}
         errors = self._writer.place((gang, [node for _, node in plans[job]]) for job, gang in gangs.items() if gang)
+        self.failures += len(errors)
         for job, gang in gangs.items() if errors else ():
             for error in {errors[pod.metadata.uid] for pod, _ in gang if pod.metadata.uid in errors}:
                 self._lines.append(f"fail  {job}: {error}")

@@ -130,7 +130,7 @@ def test_the_role_allows_no_more_than_the_loop_needs(cluster):
             api.call(method, path, {})
 
 
-def test_gangs_land_whole_in_their_domain_in_rank_order_and_the_rest_are_told_why(cluster):
+def test_gangs_land_whole_in_their_domain_in_rank_order_and_the_rest_are_told_why(cluster, service_url):
     job = thing("batch/v1", "Job", "job", {"parallelism": 3, "template": template()})
     labels = {"batch.kubernetes.io/job-name": "job"}
     cluster.create(
@@ -155,7 +155,7 @@ def test_gangs_land_whole_in_their_domain_in_rank_order_and_the_rest_are_told_wh
         assert reason in message
     assert not cluster.told("stranger")
     cluster.create(pod("job-2", 8, labels, **OURS))
-    cluster.command("--once", "--apply")
+    cluster.command("--once", "--apply", "--server", service_url)
     assert_in_rank_order(cluster.bound(), "job", 3)
     cluster.assert_within_capacity()
 
@@ -185,6 +185,10 @@ def test_a_loop_killed_halfway_through_a_gang_is_finished_in_rank_order_by_the_n
     command = [sys.executable, "-m", "placement", "kubernetes", "--kubeconfig", cluster.config, "--apply"]
     with process(tmp_path / "first", *command, "--time-limit", "0"):
         eventually(lambda: sum(map(bool, cluster.bound().values())) == 12)
+    cluster.free_lease()
+    refused = run("kubernetes", "--kubeconfig", cluster.config, "--once", "--apply")
+    assert (refused.exit_code, "fail  default/podgroup/big" in refused.stdout) == (1, True)
+    cluster.api.call("PATCH", f"{LEASES}/placement", {"spec": {"holderIdentity": "killed"}})
     cluster.api.call("DELETE", f"{bindings}/halt")
     eventually(lambda: not refuses())
     cluster.create(*gang("rival", 4, 8, ONE_RACK, **OURS), *gang("late", 2, 8, **OURS))
