@@ -166,6 +166,12 @@ def test_newer_sinfo_lists_a_node_once_for_each_partition():
     )
 
 
+def test_a_silent_node_takes_jobs_only_while_it_boots():
+    states = ["IDLE*", "IDLE+CLOUD+NOT_RESPONDING+POWERING_UP", "IDLE+DRAIN+POWERING_UP", "MIXED+COMPLETING"]
+    text = "".join(f"NodeName=n{at} CPUTot=1 State={state}\n" for at, state in enumerate(states))
+    assert [node.schedulable for node in imported(text).request.cluster.nodes] == [False, True, False, True]
+
+
 def test_time_limits():
     limits = ["90", "1:30", "1:30:00", "2-1", "2-1:30", "UNLIMITED"]
     assert list(map(values.seconds, limits)) == [5400, 90, 5400, 176400, 178200, None]

@@ -43,7 +43,8 @@ def read_snapshot(files: Iterable[File]) -> Snapshot:
 def _reader(file: File) -> tuple[int, Callable[[Snapshot], None]]:
     # One job's name in another encoding must not hide the rest. PowerShell redirects as UTF-16.
     wide = file.content.startswith((b"\xff\xfe", b"\xfe\xff"))
-    text = file.content.decode("utf-16" if wide else "utf-8-sig", "replace").replace("\r\n", "\n")
+    text = file.content.decode("utf-16" if wide else "utf-8-sig", "replace")
+    text = text.replace("\r\n" if "\n" in text else "\r", "\n")
     if text.lstrip().startswith("{"):
         try:
             reply = json.loads(text, strict=False)  # Slurm 22.05 may leave control characters as they are

@@ -20,8 +20,10 @@ Priorities = Mapping[str, int]
 
 _CLOSED_STATES = frozenset(
     {"DOWN", "DRAIN", "DRAINED", "DRAINING", "FAIL", "FAILING", "FUTURE", "ERROR", "UNKNOWN", "INVALID", "INVALID_REG"}
-    | {"NOT_RESPONDING", "NO_RESPOND", "POWERING_DOWN", "POWER_DOWN", "REBOOT_REQUESTED", "REBOOT_ISSUED"}
+    | {"POWERING_DOWN", "POWER_DOWN", "REBOOT_REQUESTED", "REBOOT_ISSUED"}
 )
+_SILENT_STATES = frozenset({"NOT_RESPONDING", "NO_RESPOND"})
+_ASLEEP_STATES = frozenset({"POWERING_UP", "POWERED_DOWN"})
 _RESERVED_STATES = frozenset({"RESERVED", "MAINT", "MAINTENANCE"})
 _YES = "yes"
 
@@ -34,6 +36,12 @@ def parse_priorities(settings: Iterable[str]) -> Priorities:
             raise InputError("--priority", f"{show(setting)} is not a priority", remedy, setting)
         priorities[found[1]] = int(found[2])
     return priorities
+
+
+def _takes_jobs(node: SlurmNode) -> bool:
+    """Slurm does not expect an answer from a node that is off or booting, and gives it jobs all the same."""
+    lost = node.states & _SILENT_STATES and not node.states & _ASLEEP_STATES
+    return not (lost or node.states & _CLOSED_STATES)
 
 
 class Translation:
@@ -105,7 +113,7 @@ class Translation:
                 gpu_model=self._gpu_model(node),
                 used=self._resources(self._unexplained(node)),
                 taints=taints[name] or (["reservation"] if node.states & _RESERVED_STATES else []),
-                schedulable=not (node.states & _CLOSED_STATES or name in snapshot.down_nodes),
+                schedulable=_takes_jobs(node) and name not in snapshot.down_nodes,
                 available_s=windows.get(name),
             )
             for name, node in sorted(snapshot.nodes.items())
