@@ -3,11 +3,9 @@
 from typing import Annotated
 
 import typer
-from msgspec.structs import replace
 
 import placement
-from placement.cli.parameters import JsonFlag, RequestFile, ServerUrl, connect
-from placement.cli.solve import overridden
+from placement.cli.parameters import JsonFlag, RequestFile, ServerUrl, connect, overridden
 from placement.cli.streams import read_document, write_json, write_text
 from placement.cli.tables import paragraph, table
 from placement.models.explanation import Explanation
@@ -23,7 +21,7 @@ def explain(
 ) -> None:
     """Say why a job waits, and which changes would start it."""
     request = read_document(file, Request)
-    request = replace(request, options=overridden(request.options, {"time_limit_s": time_limit}))
+    request = overridden(request, time_limit_s=time_limit)
     if server is None:
         explanation = placement.explain(request, job)
     else:

@@ -1,6 +1,5 @@
 """`placement export`: write a request's integer program for another solver."""
 
-import math
 import time
 from pathlib import Path
 from typing import Annotated
@@ -39,8 +38,9 @@ def export(
     warm_up()
     run, options = first_run(resolved), resolved.request.options
     number = exporting.term_named(run, term)
-    moves = math.inf if options.max_iterations is None else options.max_iterations
-    reserved = solve_in_turn(run, SOLVERS[options.solver], Budget(time.monotonic() + options.time_limit_s, moves))
+    reserved = solve_in_turn(
+        run, SOLVERS[options.solver], Budget(time.monotonic() + options.time_limit_s, options.most_moves)
+    )
     if reserved and number > run.problem.jobs.job_tier[reserved.hold.job]:
         run = reserved.below
     text = lines(exporting.flat_program(run, number), exporting.legend(run, number))

@@ -2,11 +2,8 @@
 
 from typing import Annotated
 
-from msgspec.structs import replace
-
 import placement
-from placement.cli.parameters import AllFlag, JsonFlag, RequestFile, ServerUrl, connect
-from placement.cli.solve import overridden, override
+from placement.cli.parameters import AllFlag, JsonFlag, RequestFile, ServerUrl, connect, overridden, override
 from placement.cli.streams import read_document, write_json, write_text
 from placement.cli.summary import describe_schedule
 from placement.models.request import Request, ScheduleObjective
@@ -25,14 +22,9 @@ def schedule(
 ) -> None:
     """Plan when and where a request's jobs run."""
     request = read_document(file, Request)
-    flags = {
-        "solver": solver,
-        "objective": objective,
-        "time_limit_s": time_limit,
-        "seed": seed,
-        "max_iterations": max_iterations,
-    }
-    request = replace(request, options=overridden(request.options, flags))
+    request = overridden(
+        request, solver=solver, objective=objective, time_limit_s=time_limit, seed=seed, max_iterations=max_iterations
+    )
     if server is None:
         answer = placement.schedule(request)
     else:

@@ -1,25 +1,29 @@
 """`placement solve`."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 from msgspec.structs import replace
 
 from placement.cli.convert import FORMAT, Format, OnlyJob, write_answer
-from placement.cli.parameters import AllFlag, JsonFlag, RequestFile, Scheduler, ServerUrl, Workers, connect
+from placement.cli.parameters import (
+    AllFlag,
+    JsonFlag,
+    RequestFile,
+    Scheduler,
+    ServerUrl,
+    Workers,
+    connect,
+    overridden,
+    override,
+)
 from placement.cli.streams import read_document, write_json, write_text
 from placement.cli.summary import describe_answer
 from placement.models.answer import Answer, Proposal
-from placement.models.decoding import read
 from placement.models.errors import InputError
-from placement.models.request import Backend, Objective, Options, Request, SolverName
+from placement.models.request import Backend, Objective, Request, SolverName
 from placement.models.resolved import Resolved
 from placement.models.resolving import resolve
-from placement.models.wording import placed_under
-
-
-def override(meaning: str, metavar: str | None = None) -> Any:
-    return typer.Option(help=meaning, metavar=metavar, rich_help_panel="In place of the request's own options")
 
 
 def solve(
@@ -50,16 +54,16 @@ def solve(
     if job is not None and not format:
         raise InputError("--job", "only --format picks out a job", "Add --format, or use `placement explain`")
     request = read_document(file, Request)
-    flags = {
-        "solver": solver,
-        "objective": objective,
-        "time_limit_s": time_limit,
-        "seed": seed,
-        "threads": threads,
-        "max_iterations": max_iterations,
-        "backend": backend,
-    }
-    request = replace(request, options=overridden(request.options, flags))
+    request = overridden(
+        request,
+        solver=solver,
+        objective=objective,
+        time_limit_s=time_limit,
+        seed=seed,
+        threads=threads,
+        max_iterations=max_iterations,
+        backend=backend,
+    )
     if warm_start is not None:
         request = replace(request, warm_start=read_document(warm_start, Proposal))
     resolved = resolve(request)
@@ -80,15 +84,6 @@ def solve(
         write_json(answer)
     else:
         write_text(describe_answer(resolved, answer, full=all))
-
-
-def overridden(options: Options, flags: dict[str, Any]) -> Options:
-    """The options, with each flag that was given in place of its own."""
-    given = {name: value for name, value in flags.items() if value is not None}
-    try:
-        return read(replace(options, **given), Options)
-    except InputError as error:
-        raise placed_under("options", error) from None
 
 
 def _answer(resolved: Resolved, server: str | None) -> Answer:

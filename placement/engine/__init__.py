@@ -1,6 +1,5 @@
 """The one way through: request → problem → solver → answer → checker. Every interface calls `solve`."""
 
-import math
 import time
 from collections.abc import Mapping
 from functools import partial
@@ -66,7 +65,7 @@ def _answer(resolved: Resolved, started: float, supervisor: Supervisor | None) -
     finishing_s = _finishing_s(run, time.monotonic() - began) * (1 if one_step else 1.5)
     deadline = started + options.time_limit_s - finishing_s
     survey_hopeless(run)
-    budget = Budget(deadline, math.inf if options.max_iterations is None else options.max_iterations)
+    budget = Budget(deadline, options.most_moves)
 
     def so_far() -> Answer:
         return _released(resolved, _finish(resolved, run.branch(), "best_fit", Budget(0)), started)

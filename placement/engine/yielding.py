@@ -1,6 +1,5 @@
 """Extra workers with a priority of their own. A trial settles which are given back, and the solve keeps the rest."""
 
-import math
 from collections.abc import Callable
 from itertools import count, pairwise
 
@@ -37,8 +36,7 @@ def answer_with_yielding(resolved: Resolved, answer_to: Callable[[Resolved], Ans
     if lowest is None or not any(may_take(resolved, index, lowest) for index in range(len(jobs))):
         return answer_to(resolved)
     options = resolved.request.options
-    iterations = math.inf if options.max_iterations is None else options.max_iterations
-    budget = Budget(started + _TRIAL_SHARE * options.time_limit_s, iterations)
+    budget = Budget(started + _TRIAL_SHARE * options.time_limit_s, options.most_moves)
     counts, hopeful = _trial(resolved, able, budget)
     answer = _widened(resolved, _lawful(resolved, counts, answer_to), lowest, hopeful)
     unproved = "stall" if answer.stopped_by == "proof" and answer.gap else answer.stopped_by

@@ -1,5 +1,6 @@
 """A request as callers write it. The bounds keep every product and sum of these numbers finite."""
 
+import math
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -283,6 +284,11 @@ class Options(_Input, frozen=True, kw_only=True):
         _NotNegative | None, _about("For `pcs`: the greatest mean relative error of its estimates; by default 0.1.")
     ] = None
     slot_s: Annotated[SlotSeconds | None, _about("The length of a slot, for `pd_ors` and `gadget`.")] = None
+
+    @property
+    def most_moves(self) -> float:
+        """`max_iterations`, or infinite without one."""
+        return math.inf if self.max_iterations is None else self.max_iterations
 
 
 class Request(_Input, frozen=True, kw_only=True):

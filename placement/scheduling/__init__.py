@@ -1,6 +1,5 @@
 """Plans starts over time: request → floor → scheduler → answer → checker. Every interface calls `schedule`."""
 
-import math
 import threading
 import time
 from collections.abc import Mapping
@@ -53,7 +52,7 @@ def schedule(
     # Describing and checking take about as long as setting up.
     finishing_s = 2 * (time.monotonic() - began)
     deadline = started + limit_s - finishing_s
-    budget = Budget(deadline, math.inf if options.max_iterations is None else options.max_iterations)
+    budget = Budget(deadline, options.most_moves)
 
     def describe() -> Answer:
         with collector_paused():

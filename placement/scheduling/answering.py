@@ -134,8 +134,8 @@ def _scores(plan: Plan, table: Timetable) -> tuple[Score, Score, float]:
     whole = objective != "utility" and plan.is_complete
     bound = Score(
         _admitted(stakes, relaxation.possible),
-        makespan_s=min(tidy(relaxation.makespan_s()), score.makespan_s or 0.0) if whole else 0.0,
-        mean_completion_s=min(tidy(relaxation.mean_completion_s()), score.mean_completion_s or 0.0) if whole else 0.0,
+        makespan_s=min(tidy(relaxation.makespan_s), score.makespan_s or 0.0) if whole else 0.0,
+        mean_completion_s=min(tidy(relaxation.mean_completion_s), score.mean_completion_s or 0.0) if whole else 0.0,
     )
     if objective == "utility" or whole:
         loss = table.loss[1]

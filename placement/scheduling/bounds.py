@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -63,6 +64,7 @@ class Relaxation:
         self.time_s[job], self.area[job], self.width[job] = course.work / rate, 0.0, math.inf
         self.area[job, GPUS], self.width[job, GPUS] = course.work / efficiency, most
 
+    @cached_property
     def makespan_s(self) -> float:
         """No job ends before it could alone, and what arrives after any moment has to fit after it."""
         jobs = np.flatnonzero(self.possible)
@@ -71,6 +73,7 @@ class Relaxation:
         drained_s = (np.cumsum(self.area[jobs], axis=0) / np.maximum(self.pool, 1e-9)).max(axis=1)
         return float((arrival_s + np.maximum(drained_s, self.time_s[jobs])).max(initial=0))
 
+    @cached_property
     def mean_completion_s(self) -> float:
         """From each job alone, and from one machine as fast as the whole pool of the tightest resource."""
         jobs = np.flatnonzero(self.possible)
@@ -89,6 +92,7 @@ class Relaxation:
             bounds.append(weight @ (_serve(arrival_s, area / pool, None)[0] - arrival_s))
         return float(max(bounds) / weight.sum())
 
+    @cached_property
     def utility(self) -> float:
         """Each job alone; and with a horizon, less what the GPU time that it needs costs at the best of some prices."""
         stakes, horizon_s = self._stakes, self._floor.timed.horizon_s

@@ -1,7 +1,6 @@
 """One call of `schedule` in progress."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 from placement.models.ledger import Ledger
 from placement.models.timed import Timed
@@ -56,9 +55,9 @@ class Plan:
         """Whether every job finishes that has not been ruled out."""
         return self.best is not None and bool((self.best.done == 1)[self.relaxation.possible].all())
 
-    @cached_property
+    @property
     def _pooled(self) -> float:
         relaxation, objective = self.relaxation, self.timed.objective
         if objective == "utility":
-            return -relaxation.utility()
-        return relaxation.makespan_s() if objective == "makespan" else relaxation.mean_completion_s()
+            return -relaxation.utility
+        return relaxation.makespan_s if objective == "makespan" else relaxation.mean_completion_s

@@ -44,7 +44,7 @@ def slots_of(plan: Plan, method: str) -> Slots:
     length_s = ledger.slot_s if ledger else plan.options.slot_s
     if not length_s:
         first_s = min(arrival_s[plan.relaxation.possible], default=0.0)
-        span_s = min(plan.timed.horizon_s - first_s, 2 * (plan.relaxation.makespan_s() - first_s))
+        span_s = min(plan.timed.horizon_s - first_s, 2 * (plan.relaxation.makespan_s - first_s))
         length_s = float(np.clip(span_s / _DEFAULT_SLOTS, MIN_SLOT_S, MAX_SLOT_S)) if span_s > 0 else 1.0
     slots = Slots(length_s)
     if 2 * arrival_s.max(initial=0) / length_s > MAX_SLOT_NUMBER:
