@@ -66,6 +66,7 @@ if TYPE_CHECKING:
         ServiceError,
         ServiceTimeoutError,
     )
+    from placement.models.plans.base import Plan
 else:
     # Hidden from type checkers, which would otherwise accept any misspelt name.
     def __getattr__(name):
@@ -134,6 +135,7 @@ __all__ = [
     "__version__",
     "check",
     "explain",
+    "plan",
     "schedule",
     "solve",
 ]
@@ -179,6 +181,16 @@ def explain(request: Source, job: str) -> Explanation:
     from placement.engine import explaining
 
     return explaining.explain(resolved, job, started=time.monotonic() - spent_s)
+
+
+def plan(kind: str, request: Source) -> "Plan":
+    """Work out how to cut a model or a pipeline, and what to ask for. `placement.models.plans` has each kind's types.
+
+    A target that cannot be met gets the nearest plan, with `target_met` false. Raises `InputError` as `solve` does.
+    """
+    from placement import planning
+
+    return planning.plan(kind, request)
 
 
 def check(request: Source, answer: Source) -> Verdict:

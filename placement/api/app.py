@@ -16,12 +16,14 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from placement import __version__
 from placement.api.examples import CHECK_EXAMPLES, EXPLAIN_EXAMPLES, SCHEDULE_EXAMPLES, SOLVE_EXAMPLES
 from placement.api.gate import DOCS_FILES, OPEN_PATHS, Gate, respond
+from placement.api.messages import PlanRoute
 from placement.api.openapi import Schemas
 from placement.api.problems import Reply, StatusError
 from placement.api.service import Service
 from placement.api.settings import Settings
 from placement.models.answer import Answer, Verdict
 from placement.models.explanation import ExplainRequest, Explanation
+from placement.models.plans import KINDS, PlanKind
 from placement.models.request import CheckRequest, Request
 
 _BODY_PROBLEMS = (400, 401, 408, 413, 415, 422, 429, 500, 503, 504)
@@ -74,6 +76,16 @@ def create_app(settings: Settings) -> ASGIApp:
     async def schedule(http: fastapi.Request) -> Response:
         """Plan when and where every job runs. Each needs `steps` or `duration_s`."""
         return respond(await service.answer("schedule", http))
+
+    def add_planner(kind: PlanKind) -> None:
+        async def plan(http: fastapi.Request) -> Response:
+            return respond(await service.answer(PlanRoute(kind.name), http))
+
+        plan.__name__, plan.__doc__ = f"plan_{kind.name}", kind.about
+        posted(kind.route, kind.request_type, {kind.name: {"value": kind.example}}, kind.plan_type)(plan)
+
+    for kind in KINDS.values():
+        add_planner(kind)
 
     @app.get("/healthz", responses=schemas.responses(Health))
     async def health() -> Response:

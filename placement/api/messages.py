@@ -8,7 +8,12 @@ from msgspec import Struct
 
 from placement.models.answer import Reason
 
-Route = Literal["solve", "schedule", "explain", "check"]
+
+class PlanRoute(Struct, frozen=True):
+    kind: str
+
+
+Route = Literal["solve", "schedule", "explain", "check"] | PlanRoute
 Mode = Literal["full", "trial", "rescue"]
 """A trial gets only a moment, to find out if the request is short. A rescue gets no time, after a solve was lost."""
 

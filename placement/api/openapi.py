@@ -49,5 +49,7 @@ class Schemas:
 
     def _reference(self, kind: type) -> dict[str, Any]:
         (reference,), components = msgspec.json.schema_components([kind], ref_template="#/components/schemas/{name}")
-        self.components.update(components)
+        for name, schema in components.items():
+            if self.components.setdefault(name, schema) != schema:
+                raise TypeError(f"Two wire types are named {name}.")
         return reference

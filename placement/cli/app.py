@@ -14,6 +14,7 @@ COMMANDS = {
     "schedule": "placement.cli.schedule:schedule",
     "check": "placement.cli.check:check",
     "explain": "placement.cli.explain:explain",
+    "plan": "placement.cli.plan:plan",
     "convert": "placement.cli.convert:convert",
     "serve": "placement.cli.serve:serve",
     "slurm": "placement.cli.slurm:slurm",

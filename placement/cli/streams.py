@@ -29,6 +29,15 @@ def read_bytes(source: str | Path) -> bytes:
         raise InputError(str(source), f"cannot be read ({error.strerror})", remedy) from None
 
 
+def read_file(source: str | Path) -> File:
+    """As `read_bytes`, with the name that errors give it."""
+    return _named(read_bytes(source), source)
+
+
+def _named(data: bytes, source: str | Path) -> File:
+    return File("standard input" if str(source) == STANDARD_STREAM else str(source), data)
+
+
 def read_document(source: str | Path, kind: type[Kind]) -> Kind:
     """A request or an answer from a JSON or YAML file, or from standard input for `-`. Errors name the file."""
     return parse_document(read_bytes(source), source, kind)
@@ -36,7 +45,7 @@ def read_document(source: str | Path, kind: type[Kind]) -> Kind:
 
 def parse_document(data: bytes, source: str | Path, kind: type[Kind]) -> Kind:
     """As `read_document`, for content that has been read."""
-    with File("standard input" if str(source) == STANDARD_STREAM else str(source), data).named_in_errors():
+    with _named(data, source).named_in_errors():
         return read_text(data, kind)
 
 

@@ -19,6 +19,8 @@ from placement.models.decoding import Source, read
 from placement.models.errors import InputError, PlacementError
 from placement.models.explanation import ExplainRequest, Explanation
 from placement.models.limits import MAX_TIME_LIMIT_S
+from placement.models.plans import kind_named
+from placement.models.plans.base import Plan
 from placement.models.request import CheckRequest, Options, Request
 from placement.models.tokens import clean_token
 from placement.models.wording import show
@@ -100,6 +102,13 @@ def explain_call(request: Source, job: str) -> Call[Explanation]:
     return Call("/v1/explain", _encode(asked), Explanation, asked.request.options.time_limit_s)
 
 
+def plan_call(kind: str, source: Source) -> Call[Plan]:
+    """The call to one planner."""
+    row = kind_named(kind)
+    body = source if isinstance(source, bytes) else _encode_unread(source) or _encode(read(source, row.request_type))
+    return Call(row.route, body, row.plan_type, _time_limit_s(body))
+
+
 def connection(url: str, headers: Mapping[str, str] | None, token: str | None, ca: Authority | None) -> dict[str, Any]:
     """The arguments for either of httpx's clients."""
     sent = httpx.Headers(headers)
@@ -161,7 +170,7 @@ def _time_limit_s(body: bytes) -> float:
     return min(max(stated, 0.0), MAX_TIME_LIMIT_S)
 
 
-def _encode(body: Request | CheckRequest | ExplainRequest) -> bytes:
+def _encode(body: msgspec.Struct) -> bytes:
     try:
         return msgspec.json.encode(body)
     except UnicodeEncodeError as error:

@@ -15,11 +15,13 @@ from placement.client.calls import (
     check_call,
     connection,
     explain_call,
+    plan_call,
     transport_errors,
 )
 from placement.models.answer import Answer, Verdict
 from placement.models.decoding import Source
 from placement.models.explanation import Explanation
+from placement.models.plans.base import Plan
 
 
 class Client:
@@ -60,6 +62,10 @@ class Client:
     def explain(self, request: Source, job: str) -> Explanation:
         """Say why a job waits, and which changes would start it."""
         return self._send(explain_call(request, job))
+
+    def plan(self, kind: str, request: Source) -> Plan:
+        """Work out how to cut a model or a pipeline, and what to ask for."""
+        return self._send(plan_call(kind, request))
 
     def close(self) -> None:
         """Close the connections."""
@@ -113,6 +119,10 @@ class AsyncClient:
     async def explain(self, request: Source, job: str) -> Explanation:
         """Say why a job waits, and which changes would start it."""
         return await self._send(explain_call(request, job))
+
+    async def plan(self, kind: str, request: Source) -> Plan:
+        """Work out how to cut a model or a pipeline, and what to ask for."""
+        return await self._send(plan_call(kind, request))
 
     async def aclose(self) -> None:
         """Close the connections."""

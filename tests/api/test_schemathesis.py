@@ -7,6 +7,8 @@ import os
 import subprocess
 import sys
 
+from placement.models.plans import KINDS
+
 CHECKS = [
     "not_a_server_error",
     "status_code_conformance",
@@ -27,4 +29,4 @@ def test_made_up_requests(service_url, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     print(done.stdout, done.stderr)
     assert done.returncode == 0
-    assert "Tested: 7" in done.stdout
+    assert f"Tested: {7 + len(KINDS)}" in done.stdout

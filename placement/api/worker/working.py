@@ -8,7 +8,7 @@ from collections import Counter
 import msgspec
 from msgspec.structs import replace
 
-from placement import engine, scheduling
+from placement import engine, planning, scheduling
 from placement.api import messages
 from placement.api.bodies import inflate
 from placement.api.examples import SOLVE_EXAMPLES
@@ -21,6 +21,7 @@ from placement.models.answer import Answer, Verdict
 from placement.models.decoding import read
 from placement.models.errors import InputError, InternalError
 from placement.models.explanation import ExplainRequest, Explanation
+from placement.models.plans.base import Plan
 from placement.models.request import CheckRequest
 from placement.models.resolving import resolve
 from placement.models.wording import placed_under
@@ -35,6 +36,7 @@ _EXAMPLE = SOLVE_EXAMPLES["network"]["value"]
 
 def load_solvers() -> None:
     scheduling.warm_up()
+    planning.warm_up()
     # Solvers import their libraries on first use, which no caller should have to wait for.
     for solver in SOLVERS:
         engine.solve({**_EXAMPLE, "options": {"solver": solver}})
@@ -101,11 +103,11 @@ class _Work:
     def publish(self, answer: Answer) -> None:
         self._offer(answer, _CUT_SHORT)
 
-    def _offer(self, result: Answer | Explanation, warning: str) -> None:
+    def _offer(self, result: Answer | Explanation | Plan, warning: str) -> None:
         marked = replace(result, warnings=[*result.warnings, warning], elapsed_s=0.0)
         _send(self._service, messages.Interim(_summary(result)), msgspec.json.encode(marked))
 
-    def _result(self, body: bytes) -> Answer | Explanation | Verdict:
+    def _result(self, body: bytes) -> Answer | Explanation | Plan | Verdict:
         match self._order.route:
             case "solve":
                 return engine.solve(body, started=self._order.started, supervisor=self)
@@ -115,6 +117,8 @@ class _Work:
                 return self._explain(read(body, ExplainRequest))
             case "check":
                 return self._check(read(body, CheckRequest))
+            case messages.PlanRoute(kind):
+                return planning.plan(kind, body, started=self._order.started, grant=self.grant)
 
     def _explain(self, asked: ExplainRequest) -> Explanation:
         options = replace(asked.request.options, time_limit_s=self.grant(asked.request.options.time_limit_s))
@@ -133,7 +137,7 @@ class _Work:
         except InputError as error:
             raise placed_under("request", error) from None
 
-    def _conclude(self, result: Answer | Explanation | Verdict) -> None:
+    def _conclude(self, result: Answer | Explanation | Plan | Verdict) -> None:
         solved_at = time.monotonic()
         if self._order.mode == "rescue" and not isinstance(result, Verdict):
             result = replace(result, warnings=[*result.warnings, _CUT_SHORT])
@@ -152,12 +156,12 @@ class _Work:
         _send(self._service, messages.Done(200, phases, _summary(result)), body)
 
 
-def _was_hurried(result: Answer | Explanation) -> bool:
+def _was_hurried(result: Answer | Explanation | Plan) -> bool:
     """If not, more time would have given the same result."""
-    return result.stopped_by == "time" if isinstance(result, Answer) else not result.complete
+    return not result.complete if isinstance(result, Explanation) else result.stopped_by == "time"
 
 
-def _summary(result: Answer | Explanation | Verdict) -> Summary | None:
+def _summary(result: Answer | Explanation | Plan | Verdict) -> Summary | None:
     if not isinstance(result, Answer):
         return None
     return Summary(result.gap, dict(Counter(each.reason for each in result.unplaced)))
