@@ -43,7 +43,10 @@ class PlanKind:
         return resolve_name(f"{__name__}.{self.name}:{name}")
 
 
-_ROWS: list[PlanKind] = []
+_ROWS = [
+    PlanKind("split", "Cut layer graphs across tiers.", "placement.formats.pipedream:complete_split"),
+    PlanKind("pipeline", "Choose stages, GPUs and replicas.", "placement.formats.pipedream:complete_pipeline"),
+]
 KINDS = {kind.name: kind for kind in _ROWS}
 
 

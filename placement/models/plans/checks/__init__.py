@@ -35,8 +35,22 @@ def exceeds(value: float, limit: float | None) -> bool:
 
 def misstated(what: str, stated: float, found: float) -> Iterator[str]:
     """A fault, if a figure in the plan is not the one that the check found."""
-    if not math.isclose(stated, found, rel_tol=TOLERANCE, abs_tol=1e-12):
+    if not _same(stated, found):
         yield f"{what} is stated as {stated}, but is {found}"
+
+
+def misreported(plan: Plan, missed: list[tuple[str, float]]) -> Iterator[str]:
+    """Faults, unless the plan reports just these targets as missed, each with what is achieved."""
+    for target, achieved in missed:
+        if not any(miss.target == target and _same(miss.achieved, achieved) for miss in plan.missed):
+            yield f"it does not report that {target} is missed, at {achieved}"
+    for miss in plan.missed:
+        if miss.target not in dict(missed) and not math.isclose(miss.asked, miss.achieved, rel_tol=2 * TOLERANCE):
+            yield f"it reports that {miss.target} is missed, which it is not"
+
+
+def _same(stated: float, found: float) -> bool:
+    return math.isclose(stated, found, rel_tol=TOLERANCE, abs_tol=1e-12)
 
 
 def _beats(plan: Plan, value: float, other: float) -> bool:
