@@ -2,6 +2,7 @@ FROM python:3.13-slim AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
 COPY placement placement
+COPY instances instances
 RUN python -m venv /opt/placement \
     && /opt/placement/bin/pip install --no-cache-dir --constraint constraints.txt '.[kubernetes]'
 

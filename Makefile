@@ -34,14 +34,26 @@ wheel-test: kernels
 	cp $(EXAMPLE) "$$scratch/request.yaml"; cp constraints.txt "$$scratch"; cd "$$scratch"; \
 	venv/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt *.whl; \
 	venv/bin/placement solve request.yaml --json > answer.json; \
-	venv/bin/placement check request.yaml answer.json
+	venv/bin/placement check request.yaml answer.json; \
+	venv/bin/placement report request.yaml answer.json; \
+	venv/bin/python -c 'from placement.viewing.page import service_page; assert b"two-racks" in service_page(needs_token=False)'
 
-# Debian or Ubuntu, as root. The tests start a private Slurm from these programs.
-SLURM_PACKAGES := slurmctld slurmd slurm-client munge
-.PHONY: slurm-tools
+# Debian or Ubuntu, as root.
+apt-install = dpkg -s $(1) >/dev/null 2>&1 || { apt-get update -qq && \
+	DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $(1); }
+.PHONY: slurm-tools browser-tools pictures
+
+# The tests start a private Slurm from these programs.
 slurm-tools:
-	dpkg -s $(SLURM_PACKAGES) >/dev/null 2>&1 || { apt-get update -qq && \
-		DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends $(SLURM_PACKAGES); }
+	$(call apt-install,slurmctld slurmd slurm-client munge)
+
+# Debian, as root. It follows slurm-tools where both are asked for, since apt takes one caller at a time.
+browser-tools: | $(filter slurm-tools,$(MAKECMDGOALS))
+	$(call apt-install,chromium fonts-dejavu-core)
+
+# The README's picture and plot. Needs Chromium.
+pictures: kernels
+	$(BIN)/python -m benchmarks.pictures
 
 # Needs micromamba. The real API server for the tests, and the real scheduler for them and for the benchmark.
 kubernetes-tools: .tools/kubernetes/bin/kube-apiserver

@@ -6,7 +6,6 @@ from typing import Any
 import fastapi
 import msgspec
 from fastapi import FastAPI, Response
-from fastapi.responses import RedirectResponse
 from fastapi.routing import APIRoute
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -18,6 +17,7 @@ from placement.api.examples import CHECK_EXAMPLES, EXPLAIN_EXAMPLES, SCHEDULE_EX
 from placement.api.gate import DOCS_FILES, OPEN_PATHS, Gate, respond
 from placement.api.messages import PlanRoute
 from placement.api.openapi import Schemas
+from placement.api.page import PAGE_ROUTES, add_page
 from placement.api.problems import Reply, StatusError
 from placement.api.service import Service
 from placement.api.settings import Settings
@@ -102,12 +102,9 @@ def create_app(settings: Settings) -> ASGIApp:
         """In Prometheus's text format."""
         return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    @app.get("/", include_in_schema=False)
-    async def home() -> Response:
-        return RedirectResponse("docs")
-
+    add_page(app, service, needs_token=settings.token is not None)
     _complete_document(app, schemas, guarded=settings.token is not None)
-    return Gate(_with_short_cut(app), settings, service.metrics, set(app.openapi()["paths"]))
+    return Gate(_with_short_cut(app), settings, service.metrics, {*app.openapi()["paths"], *PAGE_ROUTES})
 
 
 def _with_short_cut(app: FastAPI) -> ASGIApp:

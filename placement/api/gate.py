@@ -18,7 +18,8 @@ from placement.api.settings import Settings
 from placement.client.problems import PROBLEM_MEDIA_TYPE
 
 DOCS_FILES = "/docs-files"
-OPEN_PATHS = {"/", "/healthz", "/readyz", "/docs", "/openapi.json"}
+PLOTTING_LIBRARY = "/page/plotly.js"
+OPEN_PATHS = {"/", PLOTTING_LIBRARY, "/healthz", "/readyz", "/docs", "/openapi.json"}
 """Probes and browsers send no token, and these tell nothing about any cluster."""
 
 _SANE_ID = re.compile(rb"[\w.:/+=-]{1,128}")

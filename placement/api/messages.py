@@ -13,7 +13,7 @@ class PlanRoute(Struct, frozen=True):
     kind: str
 
 
-Route = Literal["solve", "schedule", "explain", "check"] | PlanRoute
+Route = Literal["solve", "schedule", "explain", "check", "answer_file", "view"] | PlanRoute
 Mode = Literal["full", "trial", "rescue"]
 """A trial gets only a moment, to find out if the request is short. A rescue gets no time, after a solve was lost."""
 

@@ -40,6 +40,7 @@ class Race(Struct, frozen=True, kw_only=True):
 
     instance: str
     family: str
+    nodes: int | None = None
     generated_nodes: int | None = None
     optimum: Score | None = None
     attempts: list[Attempt]

@@ -58,6 +58,7 @@ def run_race(instance: Instance, settings: Settings) -> Race:
     return Race(
         instance=instance.name,
         family=instance.family,
+        nodes=len(resolved.fleet.names),
         generated_nodes=instance.generated_nodes,
         optimum=_known_optimum(instance, resolved),
         attempts=[_attempt(solver, resolved, settings) for solver in settings.solvers],

@@ -15,6 +15,7 @@ COMMANDS = {
     "check": "placement.cli.check:check",
     "explain": "placement.cli.explain:explain",
     "plan": "placement.cli.plan:plan",
+    "report": "placement.cli.report:report",
     "convert": "placement.cli.convert:convert",
     "serve": "placement.cli.serve:serve",
     "slurm": "placement.cli.slurm:slurm",

@@ -40,8 +40,6 @@ _FILES = {
     "generated": ["thin|congested"],
 }
 _FORMS = "; ".join(" ".join([kind, *files]) for kind, files in _FILES.items())
-_HEADER = "policy", "mean", "p99", "waiting", "makespan", "busy", "fair", "estimate"
-_UNITS = (86400, "d"), (3600, "h"), (60, "min"), (1, "s")
 
 
 class Network(StrEnum):
@@ -84,6 +82,7 @@ def simulate(
     """Replay a trace on a cluster under some policies, and compare them."""
     from placement.distributed import open_pool
     from placement.simulation import Conditions, Policy
+    from placement.viewing.replays import replays_table, unfinished
 
     for name, value in ("--misjudge", misjudge), ("--compress", compress):
         if math.isnan(value):
@@ -99,10 +98,10 @@ def simulate(
     if json:
         write_json({"source": source, "compress": compress, "conditions": conditions, "results": results}, json)
     if json != STANDARD_STREAM:
-        write_text("\n".join(table(_HEADER, [_row(each) for each in results], "<>>>>>>>")))
-    for each in results:
-        if each.unfinished:
-            typer.echo(f"warning: under {each.policy}, {each.unfinished:,} of the jobs did not finish.", err=True)
+        figures = replays_table(results)
+        write_text("\n".join(table(figures.header, figures.rows, figures.align)))
+    for warning in unfinished(results):
+        typer.echo(f"warning: {warning}", err=True)
 
 
 def _replay_each(trace: "Trace", policies: list["Policy"], conditions: "Conditions", pool: "Pool") -> list["Figures"]:
@@ -152,14 +151,3 @@ def _read_trace(
         return pollux.read_pollux(first, Path(names[1]), cluster)
     second = File(names[1], read_bytes(names[1]))
     return gavel.read_gavel(first, second) if kind == "gavel" else openb.read_openb_trace(first, second)
-
-
-def _row(each: "Figures") -> list[str]:
-    times = each.mean_completion_s, each.p99_completion_s, each.mean_waiting_s, each.makespan_s
-    shares = f"{each.utilisation:.0%}", f"{each.fairness:.2f}", f"±{each.estimate_error:.0%}"
-    return [each.policy, *map(_span, times), *shares]
-
-
-def _span(seconds: float) -> str:
-    size, unit = next((pair for pair in _UNITS if seconds >= 2 * pair[0]), _UNITS[-1])
-    return f"{seconds / size:.1f} {unit}"

@@ -79,6 +79,13 @@ def write_text(text: str) -> None:
     write_bytes(f"{text}\n".encode(sys.stdout.encoding, "backslashreplace"))
 
 
+def shows_colour() -> bool:
+    """On a terminal, unless the customary variables say otherwise."""
+    if os.getenv("NO_COLOR"):
+        return False
+    return bool(os.getenv("FORCE_COLOR")) or (sys.stdout.isatty() and os.getenv("TERM") != "dumb")
+
+
 def printable(text: str) -> str:
     """The text with control characters spelt out, so that a name in a file cannot drive the terminal."""
     if text.isprintable():

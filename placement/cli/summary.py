@@ -1,14 +1,19 @@
 """Answers and verdicts, written for people."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from placement.cli.tables import paragraph, table
+from placement.cli.streams import printable, shows_colour
+from placement.cli.tables import line_width, paragraph, table
 from placement.formats.hostlist import compress
 from placement.models.answer import Allocation, Answer, Phase, Reservation, Score, Task, Verdict
 from placement.models.request import Request
 from placement.models.resolved import Resolved
+from placement.viewing.seating import Seating
+from placement.viewing.terminal import cluster_map
+from placement.viewing.wording import counted, number, score_rows
 
 Item = TypeVar("Item")
 
@@ -37,8 +42,8 @@ def describe_answer(resolved: Resolved, answer: Answer, *, full: bool) -> str:
     )
     changes = {"Evicted": len(answer.preempted), "Changed": len(answer.allocations) - placed}
     outcome = (
-        f"Placed {placed:,} of {_count(waiting, 'waiting job')} on {_count(placed_gpus, 'GPU')}. "
-        + "".join(f"{verb} {_count(count, 'running job')}. " for verb, count in changes.items() if count)
+        f"Placed {placed:,} of {counted(waiting, 'waiting job')} on {counted(placed_gpus, 'GPU')}. "
+        + "".join(f"{verb} {counted(count, 'running job')}. " for verb, count in changes.items() if count)
         + _standing(answer)
     )
     return _join(
@@ -48,9 +53,14 @@ def describe_answer(resolved: Resolved, answer: Answer, *, full: bool) -> str:
         _unplaced(answer, full),
         *map(_reservation, answer.reserved),
         _warnings(answer.warnings, full),
+        _map(Seating(resolved, answer)),
         _scores({"Score": answer.score, "Bound": answer.bound}, full, resolved.request),
         paragraph(outcome, indent=""),
     )
+
+
+def _map(seating: Seating) -> list[str]:
+    return cluster_map(seating, line_width(), colour=shows_colour(), encoding=sys.stdout.encoding, printable=printable)
 
 
 def describe_schedule(request: Request, answer: Answer, *, full: bool) -> str:
@@ -58,7 +68,7 @@ def describe_schedule(request: Request, answer: Answer, *, full: bool) -> str:
     shown, more = _cut(sorted(answer.allocations, key=lambda each: (each.start_s, each.finish_s)), full)
     rows = [row for allocation in shown for row in _phase_rows(allocation, full)]
     outcome = (
-        f"Scheduled {len(answer.allocations):,} of {_count(len(answer.allocations) + len(answer.unplaced), 'job')}, "
+        f"Scheduled {len(answer.allocations):,} of {counted(len(answer.allocations) + len(answer.unplaced), 'job')}, "
         f"at modelled speeds. {_standing(answer)}"
     )
     return _join(
@@ -94,7 +104,7 @@ def describe_verdict(request: Request, verdict: Verdict, *, full: bool) -> str:
     if not verdict.valid:
         shown, more = _cut(verdict.violations, full)
         rows = [[violation.rule, violation.job or "-", violation.message] for violation in shown]
-        outcome = f"The answer is not valid: {_count(len(verdict.violations), 'violation')}."
+        outcome = f"The answer is not valid: {counted(len(verdict.violations), 'violation')}."
         return _join(table(["Rule", "Job", "Violation"], rows, "<<<") + more, [outcome])
     steps, more = _cut(list(verdict.step_s.items()), full)
     return _join(
@@ -113,7 +123,7 @@ def _reservation(reservation: Reservation) -> list[str]:
 def _allocations(answer: Answer, gpus: dict[str, float], full: bool) -> list[str]:
     shown, more = _cut(sorted(answer.allocations, key=lambda allocation: -gpus[allocation.job]), full)
     rows: list[list[str | list[str]]] = [
-        [each.job, f"{len(each.tasks):,}", _number(gpus[each.job]), _seconds(each.step_s), _whereabouts(each, full)]
+        [each.job, f"{len(each.tasks):,}", number(gpus[each.job]), _seconds(each.step_s), _whereabouts(each, full)]
         for each in shown
     ]
     return table(["Job", "Tasks", "GPUs", "Modelled step", "Nodes"], rows, "<>>><") + more
@@ -123,7 +133,7 @@ def _nodes(tasks: list[Task], full: bool) -> str:
     nodes = compress(task.node for task in tasks)
     if full or len(nodes) <= _BRIEF_LETTERS:
         return nodes
-    return f"{nodes[:_BRIEF_LETTERS]}... ({_count(len({task.node for task in tasks}), 'node')})"
+    return f"{nodes[:_BRIEF_LETTERS]}... ({counted(len({task.node for task in tasks}), 'node')})"
 
 
 def _whereabouts(allocation: Allocation, full: bool) -> list[str]:
@@ -141,19 +151,19 @@ def _whereabouts(allocation: Allocation, full: bool) -> list[str]:
 
 
 def _some_jobs(names: list[str]) -> str:
-    return ", ".join(names) if len(names) <= _NAMED_JOBS else _count(len(names), "job")
+    return ", ".join(names) if len(names) <= _NAMED_JOBS else counted(len(names), "job")
 
 
 def _preempted(answer: Answer, gpus: dict[str, float], full: bool) -> list[str]:
     shown, more = _cut(sorted(answer.preempted, key=lambda entry: -gpus[entry["job"]]), full)
-    rows = [[entry["job"], _number(gpus[entry["job"]]), entry["for"]] for entry in shown]
+    rows = [[entry["job"], number(gpus[entry["job"]]), entry["for"]] for entry in shown]
     return table(["Evicted", "GPUs", "For"], rows, "<><") + more
 
 
 def _vacated(resolved: Resolved, answer: Answer) -> list[str]:
     if resolved.vacating is None:
         return []
-    tally = f"Vacated {len(answer.vacated):,} of {_count(sum(resolved.vacating.placeholders.values()), 'node')}"
+    tally = f"Vacated {len(answer.vacated):,} of {counted(sum(resolved.vacating.placeholders.values()), 'node')}"
     return paragraph(f"{tally}: {compress(answer.vacated)}" if answer.vacated else f"{tally}.")
 
 
@@ -177,20 +187,9 @@ def _warnings(warnings: list[str], full: bool) -> list[str]:
 
 
 def _scores(columns: dict[str, Score], full: bool, request: Request) -> list[str]:
-    scores, keyed_by = list(columns.values()), "rank" if request.queues else "priority"
+    scores = list(columns.values())
     priorities, more = _cut(sorted(scores[0].admitted, key=int, reverse=True), full)
-    terms = {f"admitted, {keyed_by} {key}": [score.admitted.get(key) for score in scores] for key in priorities}
-    for key in priorities:
-        terms[f"evicted, {keyed_by} {key}"] = [(score.evicted or {}).get(key) for score in scores]
-    terms["nodes vacated"] = [score.vacated for score in scores]
-    terms["GPUs moved"] = [score.moved for score in scores]
-    terms["goodput"] = [score.goodput for score in scores]
-    terms["fairness"] = [score.fairness for score in scores]
-    terms["cost an hour"] = [score.cost for score in scores]
-    terms["utility"] = [score.utility for score in scores]
-    terms["mean completion, s"] = [score.mean_completion_s for score in scores]
-    terms["makespan, s"] = [score.makespan_s for score in scores]
-    rows = [[name, *map(_number, values)] for name, values in terms.items() if values[0] is not None]
+    rows = score_rows(scores, priorities, request)
     return table(["", *columns], rows, "<" + ">" * len(columns)) + more
 
 
@@ -205,13 +204,5 @@ def _join(*sections: Iterable[str]) -> str:
     return "\n\n".join(filter(None, map("\n".join, sections)))
 
 
-def _number(value: float | None) -> str:
-    return "-" if value is None else f"{value:,.3f}".rstrip("0").rstrip(".")
-
-
 def _seconds(value: float | None) -> str:
     return "-" if value is None else f"{value:#.4g} s"
-
-
-def _count(value: float, noun: str) -> str:
-    return f"{_number(value)} {noun}{'' if value == 1 else 's'}"

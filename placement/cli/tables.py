@@ -22,7 +22,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str | list[str]]], alig
     cells = [[_paragraphs(cell) for cell in row] for row in [header, *rows]]
     widths = [max(len(text) for cell in column for text in cell) for column in zip(*cells, strict=True)]
     widths[:-1] = [min(width, _WIDEST_CELL) for width in widths[:-1]]
-    widths[-1] = min(widths[-1], _line_width() - sum(width + len(_GAP) for width in widths[:-1]))
+    widths[-1] = min(widths[-1], line_width() - sum(width + len(_GAP) for width in widths[:-1]))
     lines = []
     for row in cells:
         wrapped = [_wrap(cell, width) for cell, width in zip(row, widths, strict=True)]
@@ -34,10 +34,10 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str | list[str]]], alig
 
 def paragraph(text: str, indent: str = _GAP) -> list[str]:
     """The lines of running text, all but the first indented."""
-    return textwrap.wrap(printable(text), _line_width(), subsequent_indent=indent, break_on_hyphens=False)
+    return textwrap.wrap(printable(text), line_width(), subsequent_indent=indent, break_on_hyphens=False)
 
 
-def _line_width() -> int:
+def line_width() -> int:
     return max(shutil.get_terminal_size().columns, _NARROWEST)
 
 

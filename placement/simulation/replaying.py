@@ -13,6 +13,7 @@ from placement.models.answer import Proposal
 from placement.models.checker.schedules import broken_rules, check_schedule
 from placement.models.decoding import read
 from placement.models.errors import InputError, InternalError
+from placement.models.history import Figures
 from placement.models.request import Request
 from placement.models.timed import Size, Timed, resolve_timed
 from placement.problem.arrays import Floats, Ints
@@ -27,7 +28,7 @@ from placement.scheduling.refining import rearrange, refine
 from placement.scheduling.sizes import ladders
 from placement.scheduling.timetable import Timetable
 from placement.simulation.estimating import estimate_finish_s
-from placement.simulation.figures import Figures, measure
+from placement.simulation.figures import measure
 from placement.simulation.flows import FlowNetwork
 from placement.simulation.policies import ORDERS, PLACERS, Policy
 from placement.solvers.prices import price_room

@@ -15,6 +15,7 @@ from placement.api.examples import SOLVE_EXAMPLES
 from placement.api.logs import trace
 from placement.api.messages import ASSUMED_LIMIT_S, LENGTHS, TRIAL_S, Order, Report, Summary
 from placement.api.problems import REPORT_IT, StatusError, refuse
+from placement.api.worker.uploads import Upload
 from placement.engine import explaining
 from placement.models import checker
 from placement.models.answer import Answer, Verdict
@@ -26,6 +27,7 @@ from placement.models.request import CheckRequest
 from placement.models.resolving import resolve
 from placement.models.wording import placed_under
 from placement.solvers.portfolio import SOLVERS
+from placement.viewing.view import View
 
 _CUT_SHORT = "The solver overran or failed, and was stopped. This is the best checked answer that remained."
 _CROWDED_OUT = f"The service was busy, so this request had only {TRIAL_S} s of a worker's time."
@@ -107,7 +109,7 @@ class _Work:
         marked = replace(result, warnings=[*result.warnings, warning], elapsed_s=0.0)
         _send(self._service, messages.Interim(_summary(result)), msgspec.json.encode(marked))
 
-    def _result(self, body: bytes) -> Answer | Explanation | Plan | Verdict:
+    def _result(self, body: bytes) -> Answer | Explanation | Plan | Verdict | View:
         match self._order.route:
             case "solve":
                 return engine.solve(body, started=self._order.started, supervisor=self)
@@ -117,6 +119,13 @@ class _Work:
                 return self._explain(read(body, ExplainRequest))
             case "check":
                 return self._check(read(body, CheckRequest))
+            case "answer_file":
+                upload = Upload(body)
+                answer_to = scheduling.schedule if upload.over_time else engine.solve
+                return answer_to(upload.request, started=self._order.started, supervisor=self)
+            case "view":
+                self.grant(0.0)
+                return Upload(body).view()
             case messages.PlanRoute(kind):
                 return planning.plan(kind, body, started=self._order.started, grant=self.grant)
 
@@ -137,12 +146,12 @@ class _Work:
         except InputError as error:
             raise placed_under("request", error) from None
 
-    def _conclude(self, result: Answer | Explanation | Plan | Verdict) -> None:
+    def _conclude(self, result: Answer | Explanation | Plan | Verdict | View) -> None:
         solved_at = time.monotonic()
-        if self._order.mode == "rescue" and not isinstance(result, Verdict):
+        if self._order.mode == "rescue" and not isinstance(result, Verdict | View):
             result = replace(result, warnings=[*result.warnings, _CUT_SHORT])
             result = replace(result, stopped_by="time") if isinstance(result, Answer) else result
-        elif self._granted_s < self._asked_s and not isinstance(result, Verdict) and _was_hurried(result):
+        elif self._granted_s < self._asked_s and not isinstance(result, Verdict | View) and _was_hurried(result):
             self._offer(result, _CROWDED_OUT)
             # A later turn would have less time than this one had.
             _send(self._service, messages.Deferred(self._order.started + self._asked_s - (solved_at - self._began)))
@@ -161,7 +170,7 @@ def _was_hurried(result: Answer | Explanation | Plan) -> bool:
     return not result.complete if isinstance(result, Explanation) else result.stopped_by == "time"
 
 
-def _summary(result: Answer | Explanation | Plan | Verdict) -> Summary | None:
+def _summary(result: Answer | Explanation | Plan | Verdict | View) -> Summary | None:
     if not isinstance(result, Answer):
         return None
     return Summary(result.gap, dict(Counter(each.reason for each in result.unplaced)))

@@ -36,7 +36,7 @@ from placement.models.resolving import resolve
 from placement.models.timed import resolve_timed
 from placement.models.vacated import counted_in_nodes, show_placeholders, wrongly_vacated
 
-__all__ = ["check", "check_either", "check_request", "check_schedule"]
+__all__ = ["check", "check_either", "check_request", "check_schedule", "is_schedule"]
 
 
 def check(resolved: Resolved, answer: Answer | Proposal) -> Verdict:
@@ -126,8 +126,13 @@ def check_request(request: Source, answer: Source) -> Verdict:
 
 
 def check_either(request: Request, answer: Proposal) -> Verdict:
-    """An answer is a schedule if it states a time, or if the request's options ask for one."""
-    states_times = any(allocation.start_s is not None for allocation in answer.allocations)
-    if states_times or (answer.score and answer.score.makespan_s is not None) or asks_for_schedule(request.options):
+    if is_schedule(request, answer):
         return check_schedule(resolve_timed(request), answer)
     return check(resolve(request), answer)
+
+
+def is_schedule(request: Request, answer: Proposal) -> bool:
+    """An answer is a schedule if it states a time, or if the request's options ask for one."""
+    states_times = any(allocation.start_s is not None for allocation in answer.allocations)
+    has_makespan = answer.score is not None and answer.score.makespan_s is not None
+    return states_times or has_makespan or asks_for_schedule(request.options)

@@ -22,10 +22,8 @@ def step_times(layout: Layout) -> dict[int, float]:
     trains = integers(map(layout.resolved.profile_of.__getitem__, layout.jobs)) >= 0
     if not trains.any():
         return {}
-    traffic, penalty = Traffic(layout), layout.resolved.request.cluster.network.contention_penalty
-    flows, everyone = traffic.flows, np.arange(len(layout.jobs))
-    waits_s = speed.shared_s(flows.alone_s, np.bincount(flows.link, flows.busy)[flows.link] - flows.busy, penalty)
-    steps = traffic.step_s(everyone, greatest(flows.job, waits_s, len(everyone)))
+    traffic, everyone = Traffic(layout), np.arange(len(layout.jobs))
+    steps = traffic.step_s(everyone, greatest(traffic.flows.job, traffic.waits_s(), len(everyone)))
     return dict(zip(integers(layout.jobs)[trains].tolist(), steps[trains].tolist(), strict=True))
 
 
@@ -76,6 +74,13 @@ class Traffic:
         columns = [np.concatenate(column) for column in zip(*levels, strict=True)]
         order = columns[0].argsort(kind="stable")
         return Flows(*(column[order] for column in columns))
+
+    def waits_s(self) -> Array:
+        """By flow: its time on its link, while all the jobs run."""
+        flows = self.flows
+        others_busy = np.bincount(flows.link, flows.busy)[flows.link] - flows.busy
+        waits_s: Array = speed.shared_s(flows.alone_s, others_busy, self._network.contention_penalty)
+        return waits_s
 
     def step_s(self, jobs: Array, uplink_s: Array) -> Array:
         """Given the longest that each of these jobs waits for an uplink."""

@@ -1,0 +1,1 @@
+"""What people look at: request and answer → `View` → page, terminal or matplotlib. Nothing here solves."""

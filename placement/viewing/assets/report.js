@@ -1,0 +1,4 @@
+// A saved report has its view inside it.
+"use strict";
+
+showView(DATA.view);
