@@ -67,6 +67,8 @@ def _cell(value: Any, full: bool = False) -> str:
             return _cell(asdict(value), full=True)
         case dict():
             return _cell([f"{key} {_cell(item, full)}" for key, item in value.items()], full)
+        case [list(), *_]:
+            return _cell([f"[{_cell(item, full=True)}]" for item in value], full)
         case list() | tuple() if full or len(value) <= _MOST_ITEMS:
             return ", ".join(_cell(item, full) for item in value)
         case list() | tuple():

@@ -10,6 +10,7 @@ from placement.cli.streams import printable
 _GAP = "  "
 _NARROWEST = 72
 _WIDEST_CELL = 24
+_NARROWEST_LAST_CELL = 16
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str | list[str]]], align: str) -> list[str]:
@@ -22,7 +23,8 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str | list[str]]], alig
     cells = [[_paragraphs(cell) for cell in row] for row in [header, *rows]]
     widths = [max(len(text) for cell in column for text in cell) for column in zip(*cells, strict=True)]
     widths[:-1] = [min(width, _WIDEST_CELL) for width in widths[:-1]]
-    widths[-1] = min(widths[-1], line_width() - sum(width + len(_GAP) for width in widths[:-1]))
+    left = line_width() - sum(width + len(_GAP) for width in widths[:-1])
+    widths[-1] = min(widths[-1], max(left, _NARROWEST_LAST_CELL))
     lines = []
     for row in cells:
         wrapped = [_wrap(cell, width) for cell, width in zip(row, widths, strict=True)]

@@ -46,6 +46,9 @@ class PlanKind:
 _ROWS = [
     PlanKind("split", "Cut layer graphs across tiers.", "placement.formats.pipedream:complete_split"),
     PlanKind("pipeline", "Choose stages, GPUs and replicas.", "placement.formats.pipedream:complete_pipeline"),
+    PlanKind("serving", "Group models and request streams on GPUs."),
+    PlanKind("cloud", "Choose a cloud's offer for each task.", "placement.formats.skypilot:with_offers"),
+    PlanKind("fabric", "Choose links, rings, routes and the order of transfers."),
 ]
 KINDS = {kind.name: kind for kind in _ROWS}
 
