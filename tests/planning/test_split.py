@@ -101,6 +101,12 @@ def test_an_impossible_latency_gets_the_nearest():
     assert [(miss.target, miss.achieved) for miss in plan.missed] == [("max_latency_s", pytest.approx(0.056))]
 
 
+def test_a_huge_time_that_bars_a_tier_does_not_upset_small_limits():
+    layers = [{"name": f"l{n}", "time_s": {"phone": 1e9 / n, "cloud": 1e-6 * n}} for n in range(1, 8)]
+    plan = split(EXAMPLE, layers=[{"name": "input"}, *layers], max_latency_s=1e-6, rate_per_s=1e6)
+    assert (plan.value, len(plan.missed)) == (pytest.approx(28e-6), 2)
+
+
 def test_no_time_still_gets_a_checked_plan():
     assert placement.plan("split", {**EXAMPLE, "options": {"time_limit_s": 0}}).value == pytest.approx(0.056)
 

@@ -18,7 +18,6 @@ from placement.planning.split.workloads import Workload, compile_workloads
 from placement.problem.arrays import Bools, Floats, Ints, floats, ints
 from placement.solvers.budget import Budget
 
-_NOISE = 1e-13
 _FIGURE_OF = {"latency": "latency_s", "energy": "energy_j", "throughput": "throughput_per_s"}
 
 
@@ -60,9 +59,7 @@ class _Planner:
         by_workload = model.latency if request.objective == "latency" else model.energy
         maximising = request.objective == "throughput"
         goals = loads if maximising else np.average(by_workload, axis=0, weights=model.rates)[None]
-        # A peak within the sums' rounding of 0 cannot be told from a better one.
-        search, bound = self._search(goals, _NOISE * float(np.abs(goals).sum()), budget)
-        bound = 0.0 if search.done else bound
+        search, bound = self._search(goals, 0.0, budget)
 
         figures = self._figures(self._best)
         if not figures.peak_load or figures.value is None:
@@ -95,7 +92,7 @@ class _Planner:
     def _approach(self, rows: Floats, budget: Budget) -> float:
         """Brings the rows' peak down to 1 if it can, and returns what they must now be allowed."""
         search, _ = self._search(rows, 1.0, budget.share(0.6))
-        if search.done:
+        if search.peak <= 1 + ROUNDING:
             return 1.0
         if budget.limit_met:
             self._warnings.append(UNPROVED_MISS)

@@ -14,7 +14,7 @@ import numpy as np
 from ortools.graph.python.max_flow import SimpleMaxFlow
 
 from placement.planning.layers import ROUNDING
-from placement.problem.arrays import Bools, Floats, Ints, ints
+from placement.problem.arrays import Bools, Floats, Ints, floats, ints
 from placement.solvers.budget import Budget
 from placement.solvers.linear.cp_sat import CpSat
 from placement.solvers.linear.rows import Program
@@ -71,7 +71,8 @@ class Search:
     """Each row of `goals` and of `limits` is a sum over the choices. Every limit is 1; `floor` is good enough."""
 
     def __init__(self, goals: Floats, limits: Floats, floor: float) -> None:
-        self._goals, self._limits, self._floor = goals, limits, floor
+        self._goals, self._goal_noise = goals, float(_noise(goals).max())
+        self._limits, self._floor = limits / (1 + _noise(limits))[:, None], max(floor, self._goal_noise)
         self.best: Bools = np.zeros(0, bool)
         self.peak = math.inf
         self._tolerance = _EXACT
@@ -95,7 +96,8 @@ class Search:
         while queue and not self.done and queue[0][0] <= self._wanted:
             bound, turn, part = heapq.heappop(queue)
             if turn and budget.exhausted():
-                return min(bound, given_up, self._wanted)
+                given_up = min(given_up, bound)
+                break
             if not (probed := self._probe(part, budget)):
                 continue
             part, implies = probed
@@ -114,7 +116,7 @@ class Search:
                     given_up = min(given_up, bound)
             for each in parts:
                 heapq.heappush(queue, (bound, next(serial), each))
-        return min(given_up, self._wanted, self.peak)
+        return max(min(given_up, self._wanted, self.peak) - self._goal_noise, 0.0)
 
     @property
     def _wanted(self) -> float:
@@ -171,6 +173,11 @@ class Search:
         if outcome.values is not None:
             self.offer(part.with_yes(ints(outcome.values[:peak]) > 0))
         return (-outcome.bound - 1) * step if -outcome.bound > enough else 0.0
+
+
+def _noise(rows: Floats) -> Floats:
+    """How far rounding may move each row's sum. It shows where some terms are a trillion times the result."""
+    return floats(2e-15 * np.abs(rows).sum(axis=1))
 
 
 def _breaks(costs: Floats, room: Floats, brings: Bools) -> Bools:
