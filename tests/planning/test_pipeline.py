@@ -60,6 +60,13 @@ def test_impossible_targets_get_the_nearest():
     assert (misses(plan), plan.target_met) == ({"gpus[0].memory": 50e9}, False)
 
 
+def test_a_deep_model_fits_its_gpus_even_with_no_time():
+    layers = [{"name": f"l{n}", "time_s": 0.001, "memory": 1} for n in range(300)]
+    request = {"layers": layers, "gpus": [{"model": "T4", "memory": 3}], "rate_per_s": 1}
+    plan = placement.plan("pipeline", {**request, "options": {"time_limit_s": 0}})
+    assert (plan.value, plan.target_met) == (100, True)
+
+
 def test_feeders_share_their_pools_so_that_none_stalls():
     # 0.6 / 6 = 0.05 + 0.1 / 2, where even shares take 0.6 / 4. 4 Gb in 0.1 s needs 40 Gb/s.
     plan = pipeline(FEEDING)

@@ -26,6 +26,7 @@ from placement.solvers.budget import Budget
 _EVEN_STAGES = (2, 3, 4, 6, 8, 16)
 _TRICKLE = 1e-18
 """A rate at which one replica is enough for any stage."""
+_LEAST_TURNS = 8
 _NEARER = 1 + 1e-5
 
 
@@ -160,7 +161,7 @@ class _Planner:
         level = level_of(stages, demand_at(_TRICKLE))
         for allowed in None, budget:
             too_high, turn = target, 0
-            while level < target * (1 - ROUNDING) and not (allowed and allowed.exhausted()):
+            while level < target * (1 - ROUNDING) and not ((allowed or turn >= _LEAST_TURNS) and budget.exhausted()):
                 nudging = turn % 3 == (0 if allowed else 2)
                 wanted = min(level * _NEARER, target) if nudging else math.sqrt(level * too_high) if turn else target
                 demand = demand_at(wanted)

@@ -11,17 +11,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from placement.planning.layers import ROUNDING
+from placement.planning.mixing import Mixture
 from placement.planning.pipeline.stages import Chain, Demand, Stage
 from placement.problem.arrays import Floats, Ints, floats, ints
 from placement.solvers.budget import Budget
-from placement.solvers.linear.glop import GrowingProgram
 
 _NO_LIMIT = Budget(math.inf)
 _FIRST_CUTS = 40
 _FIRST_WIDTH = 4
 _MOST_PRICINGS = 30
-_PENALTY = 1000.0
-"""For passing a limit by all of itself, in multiples of the cheapest path."""
 
 
 class _OutOfTimeError(Exception):
@@ -147,12 +145,10 @@ class Search:
             self.bound = self.cost if bound > self._wanted else max(self.bound, bound)
 
     def _set_prices(self, network: _Network) -> None:
-        """By column generation. The rows are the limits, each as a share of itself, and then that paths sum to 1."""
-        goal, limited, count = self._goal, self._limited, len(self._limited)
+        goal, limited = self._goal, self._limited
         limits = goal.limits[limited].clip(min=ROUNDING)
         # Where any path will do, all usage counts as excess. The prices then lead to the path with most to spare.
-        program = GrowingProgram(np.append(np.full(count, float(not goal.any_will_do)), 1.0), equal=ints([count]))
-        program.add(floats([-_PENALTY]), ints([0] * count), ints(np.arange(count)), -np.ones(count))
+        mixture = Mixture(1, len(limits), limit=float(not goal.any_will_do))
         seen: list[list[Stage]] = []
         costs, scale = goal.costs * (not goal.any_will_do), 0.0
         while len(seen) < _MOST_PRICINGS and not self._settled:
@@ -161,12 +157,10 @@ class Search:
             seen.append(stages)
             usage = self.offer(stages)
             scale = scale or float(goal.costs @ usage) or 1.0
-            column = np.append(usage[limited] / limits, 1.0)
-            program.add(floats([-(costs @ usage) / scale]), ints([0] * len(column)), ints(np.arange(count + 1)), column)
-            if not count or not program.solve(math.inf):
+            if not len(limits) or not mixture.add(floats([costs @ usage / scale]), usage[limited] / limits):
                 break
-            self._prices[limited] = program.duals()[:count].clip(min=0) * scale / limits
-            self._cost_weight = float(program.solution()[0] <= ROUNDING)
+            self._prices[limited] = mixture.prices()[1] * scale / limits
+            self._cost_weight = float(mixture.keeps_limits)
 
     def _widen(self, network: _Network, whole: bool, widest: float) -> None:
         """Searches with ever more paths kept at each cut. Only a network of all cuts proves anything."""

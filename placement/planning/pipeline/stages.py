@@ -6,7 +6,7 @@ import numpy as np
 
 from placement.models.errors import InputError
 from placement.models.grouping import require_unique
-from placement.models.limits import require_at_most
+from placement.models.limits import MAX_ROLES, require_at_most
 from placement.models.plans.layers import sending_s
 from placement.models.plans.pipeline import MAX_STAGE_CHOICES, PipelineLayer, PipelineRequest
 from placement.models.wording import show
@@ -115,14 +115,19 @@ class Chain:
         return float(self._memory[stage.end] - self._memory[stage.start])
 
     def likely_cuts(self, count: int) -> Ints:
-        """Both ends, the exits that save most, and the lightest cut in each of `count` equal stretches."""
+        """The lightest in each of `count` stretches, the exits that save most, and those that fill the largest GPU."""
         if len(self) <= count:
             return ints(np.arange(len(self) + 1))
         stretches = np.array_split(np.arange(1, len(self)), count)
         lightest = [stretch[self._crossing_s[stretch].argmin()] for stretch in stretches]
         drops = np.diff(self.share)
         exits = np.argsort(drops, kind="stable")[: min(count // 2, np.count_nonzero(drops))] + 1
-        return ints(sorted({0, len(self), *lightest, *exits}))
+        full, room = [0], self.capacity[self.stock > 0].max()
+        while full[-1] < len(self) and len(full) <= MAX_ROLES:
+            full.append(
+                max(int(np.searchsorted(self._memory, self._memory[full[-1]] + room, "right")) - 1, full[-1] + 1)
+            )
+        return ints(sorted({len(self), *lightest, *exits, *full}))
 
 
 def _running(amounts: Floats) -> Floats:

@@ -34,8 +34,8 @@ class _Planner:
         self._choices = model.choices()
         self._baselines = {name: model.encode(at) for name, at in _baselines(request, self._workloads, model).items()}
         self._best: Bools = self._choices.yes
-        self._limits = np.zeros((0, len(self._best)))
-        self._limit_names: list[str] = []
+        self._held: list[tuple[str, Floats]] = []
+        """Sums that must stay at most 1, each with what it stands for."""
         self._warnings: list[str] = []
 
     def plan(self, budget: Budget) -> SplitPlan:
@@ -53,7 +53,8 @@ class _Planner:
         loads = np.vstack([model.balance(), model.load])
         self._approach_each(sizes, budget)
         if self._workloads[0].stated.rate_per_s is not None:
-            self._hold(loads / self._approach(loads, budget), "the rate")
+            allowed = self._approach(loads, budget)
+            self._held += [("the rate", row / allowed) for row in model.load]
         self._approach_each(latency, budget)
 
         by_workload = model.latency if request.objective == "latency" else model.energy
@@ -64,27 +65,28 @@ class _Planner:
         figures = self._figures(self._best)
         if not figures.peak_load or figures.value is None:
             raise InputError("layers", "they can all run in no time", "Give their `time_s`")
-        parts = figures.parts()
+        parts, missed = figures.parts(), self._misses(figures)
         return SplitPlan(
             objective=_FIGURE_OF[request.objective],
             sense="max" if maximising else "min",
             value=figures.value,
             bound=(float(model.rates.sum()) / bound if bound else None) if maximising else min(bound, figures.value),
-            missed=self._misses(figures),
+            missed=missed,
             alternatives=[self._alternative(name, yes, search) for name, yes in self._baselines.items()],
             jobs=self._jobs(parts),
-            warnings=self._warnings[:1],
+            warnings=self._warnings if missed else [],
             parts=parts,
             workloads=figures.by_workload(),
             bottleneck=figures.bottleneck,
         )
 
     def _search(self, goals: Floats, floor: float, budget: Budget) -> tuple[Search, float]:
-        search = Search(goals, self._limits, floor)
+        limits = floats([row for _, row in self._held]).reshape(-1, goals.shape[1])
+        search = Search(goals, limits, floor)
         for yes in *self._baselines.values(), self._best:
             search.offer(yes)
         if not search.done:
-            search.offer(self._model.swept(goals, self._limits, self._choices))
+            search.offer(self._model.swept(goals, limits, self._choices))
         bound = search.run(self._choices, budget)
         self._best = search.best
         return search, bound
@@ -95,24 +97,19 @@ class _Planner:
         if search.peak <= 1 + ROUNDING:
             return 1.0
         if budget.limit_met:
-            self._warnings.append(UNPROVED_MISS)
+            self._warnings = [UNPROVED_MISS]
         return search.peak
 
     def _approach_each(self, waiting: list[tuple[str, Floats]], budget: Budget) -> None:
         """The target that is missed by most is held at its nearest, and gives the others no licence to miss."""
         while waiting:
             rows = floats([row for _, row in waiting])
-            if (allowed := self._approach(rows, budget)) > 1:
-                path, row = waiting.pop(int(summed(rows, self._best).argmax()))
-                self._hold(row[None] / allowed, path)
-            else:
-                for path, row in waiting:
-                    self._hold(row[None], path)
-                return
-
-    def _hold(self, rows: Floats, name: str) -> None:
-        self._limits = np.vstack([self._limits, rows])
-        self._limit_names += [name] * len(rows)
+            allowed = self._approach(rows, budget)
+            reached = summed(rows, self._best).clip(min=1) if allowed > 1 else np.ones(len(rows))
+            settled = [int(reached.argmax())] if allowed > 1 and not budget.exhausted() else range(len(rows))
+            for number in reversed(settled):
+                path, row = waiting.pop(number)
+                self._held.append((path, row / reached[number]))
 
     def _figures(self, yes: Bools) -> Figures:
         return Figures(self._request, self._workloads, self._model.decode(yes))
@@ -134,7 +131,7 @@ class _Planner:
 
     def _alternative(self, name: str, yes: Bools, search: Search) -> Alternative:
         valid = search.keeps_limits(yes)
-        note = "" if valid else f"misses {self._limit_names[summed(self._limits, yes).argmax()]}"
+        note = "" if valid else f"misses {max(self._held, key=lambda held: float(summed(held[1], yes)))[0]}"
         return Alternative(name=name, value=self._figures(yes).value, valid=valid, note=note)
 
     def _jobs(self, parts: list[SplitPart]) -> list[Job]:

@@ -14,6 +14,7 @@ import numpy as np
 from ortools.graph.python.max_flow import SimpleMaxFlow
 
 from placement.planning.layers import ROUNDING
+from placement.planning.mixing import Mixture
 from placement.problem.arrays import Bools, Floats, Ints, floats, ints
 from placement.solvers.budget import Budget
 from placement.solvers.linear.cp_sat import CpSat
@@ -24,6 +25,7 @@ _EXACT, _CLOSE_ENOUGH, _MOST_EXACT = 1e-8, 9e-5, 40
 _GRID = 40_000
 _FLOW_TOTAL = 2.0**52
 _MOST_PROBED = 3000
+_MOST_PRICINGS = 20
 _FEW = 150
 
 
@@ -145,13 +147,22 @@ class Search:
         return part, None
 
     def _cut_bound(self, part: Choices, budget: Budget) -> float:
-        bound, arcs = 0.0, part.arcs()
-        for goal in self._goals:
-            least, chosen = _least_sum(goal[part.free], *arcs)
-            self.offer(part.with_yes(chosen))
-            bound = max(bound, least + float(summed(goal, part.yes)))
-            if bound > self._wanted or budget.exhausted():
+        """A mean of the goals, plus a price on passing each limit, is one sum, and its least is a bound."""
+        bound, arcs, scale = 0.0, part.arcs(), self.peak
+        mixture = Mixture(len(self._goals), len(self._limits))
+        weights, prices = np.eye(len(self._goals))[0], np.zeros(len(self._limits))
+        for _ in range(_MOST_PRICINGS):
+            row = np.einsum("r,rc->c", weights, self._goals) + np.einsum("r,rc->c", prices * scale, self._limits)
+            least, chosen = _least_sum(row[part.free], *arcs)
+            self.offer(yes := part.with_yes(chosen))
+            allowance = scale * float(prices @ (1 + 2 * ROUNDING + _noise(self._limits)))
+            bound = max(bound, least + float(summed(row, part.yes)) - allowance)
+            if bound > self._wanted or self.done or budget.exhausted():
                 break
+            solved = mixture.add(summed(self._goals, yes) / scale, summed(self._limits, yes))
+            if not solved or mixture.value * scale <= bound * (1 + _EXACT):
+                break
+            weights, prices = mixture.prices()
         return bound
 
     def _solve(self, part: Choices, bound: float, budget: Budget) -> float:
