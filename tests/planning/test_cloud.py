@@ -121,6 +121,18 @@ def test_a_deadline_buys_speed(deadline_s, instance, spot, cost, time_s):
     assert (plan.cost, plan.time_s) == pytest.approx((cost, time_s))
 
 
+def test_alternatives_that_miss_the_deadline_are_not_valid():
+    # Only cloud a has CPUs, and its T4 is also the cheapest offer for `train` once spot machines are ruled out.
+    plan = planned(EXAMPLE, tasks=[PREPARE, {**TRAIN, "spot": False}])
+    assert [(each.value, each.valid, each.note) for each in plan.alternatives] == [(17, False, "takes 32,400 s")] * 2
+
+
+def test_a_cloud_whose_regions_each_lack_some_task_is_still_an_alternative():
+    cpu, t4, h100 = EXAMPLE["offers"]
+    plan = planned(EXAMPLE, offers=[cpu, {**t4, "region": "far"}, h100], deadline_s=None)
+    assert (plan.cost, plan.alternatives[0].value) == (1 + 2 + 16, 1 + 2 + 16)
+
+
 def test_its_jobs_go_to_their_regions():
     nodes = [
         {"name": cloud, "resources": {"gpu": 1, "cpu": 16}, "gpu_model": "H100"}

@@ -50,14 +50,18 @@ class Contest:
 
         Unless `exclusive`, a piece is charged only its own work on a resource, and not its whole duration.
         """
-        work = (self.work > 0) * floats(self.durations)[:, None] if exclusive else self.work
+        piece, resource = np.nonzero(self.work)
+        work = floats(self.durations)[piece] if exclusive else self.work[piece, resource]
         heads, tails = floats(self._heads), floats(self._tails)
         bound = (heads + self.durations + tails).max()
         for first, last in (heads, tails), (tails, heads):
-            order = np.argsort(-first)
-            follows = np.minimum.accumulate(np.where(work[order] > 0, last[order, None], np.inf))
-            spans = first[order, None] + work[order].cumsum(axis=0) + follows
-            bound = max(bound, spans[np.isfinite(spans)].max())
+            order = np.lexsort((-first[piece], resource))
+            user, used, done = piece[order], resource[order], work[order].cumsum()
+            done -= (done - work[order])[np.searchsorted(used, used)]
+            # Each resource's ranks lie below those of the one before, so one running minimum serves them all.
+            values, rank = np.unique(last, return_inverse=True)
+            follows = values[np.minimum.accumulate(rank[user] - used * len(values)) % len(values)]
+            bound = max(bound, (first[user] + done + follows).max())
         return float(bound)
 
     def as_listed(self) -> Order:
