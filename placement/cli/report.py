@@ -1,6 +1,5 @@
 """`placement report`."""
 
-from codecs import BOM_UTF8
 from pathlib import Path
 from typing import Annotated
 
@@ -11,15 +10,14 @@ import placement
 from placement.cli.parameters import ServerUrl, connect, overridden, override
 from placement.cli.streams import (
     STANDARD_STREAM,
-    parse_document,
     printable,
-    read_bytes,
     read_document,
+    read_file,
     require_folders,
     write_bytes,
 )
 from placement.models.answer import Answer, Proposal
-from placement.models.decoding import read
+from placement.models.decoding import Kind, parse_text, read
 from placement.models.errors import InputError
 from placement.models.request import Request
 
@@ -46,8 +44,15 @@ def report(
 
     require_folders([output])
     _refuse_overwriting(output, [file, answer_file])
-    data, title = read_bytes(file), "standard input" if file == STANDARD_STREAM else Path(file).name
-    fields = _fields(data)
+    source = read_file(file)
+    with source.named_in_errors():
+        content = parse_text(source.content)
+    title, fields = Path(source.name).name, set(content) if isinstance(content, dict) else set()
+
+    def read_as(kind: type[Kind]) -> Kind:
+        with source.named_in_errors():
+            return read(content, kind)
+
     is_results = not fields.isdisjoint(("races", "results"))
     if (is_results or answer_file) and (schedule or server or time_limit is not None):
         raise InputError("--schedule, --server, --time-limit", "there is nothing to solve", "Leave them out")
@@ -60,15 +65,15 @@ def report(
         from placement.bench.charts import results_view
         from placement.bench.results import Results
 
-        view = results_view(title, parse_document(data, file, Results))
+        view = results_view(title, read_as(Results))
     elif "results" in fields:
         from placement.viewing.replays import Replays, replays_view
 
-        view = replays_view(title, parse_document(data, file, Replays))
+        view = replays_view(title, read_as(Replays))
     elif answer_file:
-        view = answer_view(title, parse_document(data, file, Request), read_document(answer_file, Proposal))
+        view = answer_view(title, read_as(Request), read_document(answer_file, Proposal))
     else:
-        request = overridden(parse_document(data, file, Request), time_limit_s=time_limit)
+        request = overridden(read_as(Request), time_limit_s=time_limit)
         answer = msgspec.json.encode(_answer(request, schedule or needs_time(request), server))
         view = answer_view(title, request, read(answer, Proposal), answer)
     write_bytes(report_page(view), output)
@@ -79,14 +84,6 @@ def report(
 def _refuse_overwriting(output: str, inputs: list[str | None]) -> None:
     if Path(output).exists() and any(name and Path(name).exists() and Path(name).samefile(output) for name in inputs):
         raise InputError(output, "is an input, and would be overwritten", "Name another file with -o")
-
-
-def _fields(data: bytes) -> set[str]:
-    """The outermost keys of a JSON file. Any other is taken for a request."""
-    try:
-        return set(msgspec.json.decode(data.removeprefix(BOM_UTF8), type=dict[str, msgspec.Raw]))
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return set()
 
 
 def _answer(request: Request, over_time: bool, server: str | None) -> Answer:

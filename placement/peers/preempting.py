@@ -1,5 +1,6 @@
 """Our rewrite of Kueue's victim rule: evict the lowest and newest until the job fits, then try to give each back."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -18,13 +19,13 @@ _Seat = tuple[int, RoleNeeds]
 _TIDYING_ROUNDS = 20
 
 
-def preempt_like_kueue(resolved: Resolved) -> Proposal:
-    """Devices are only counted, so no job may ask for a fraction of one."""
+def preempt_like_kueue(resolved: Resolved, most_tries: float = math.inf) -> Proposal:
+    """Devices are only counted, so no job may ask for a fraction of one. A try is one search for a place."""
     if any(role.amounts.get(GPU, 0) % WHOLE for gang in resolved.gangs for role in gang.roles):
         raise CannotExpressError("it takes whole GPUs only")
     if not resolved.fleet.names:
         return Proposal(allocations=[])
-    cycle = _Cycle(resolved)
+    cycle = _Cycle(resolved, most_tries)
     for index in waiting_order(resolved, largest_first=False):
         if not cycle.start(index) and resolved.request.jobs[index].may_preempt:
             cycle.preempt_for(index)
@@ -42,7 +43,8 @@ class _ClaimOutside(Claim):
 
 
 class _Cycle:
-    def __init__(self, resolved: Resolved) -> None:
+    def __init__(self, resolved: Resolved, most_tries: float) -> None:
+        self._tries_left = most_tries
         self._resolved, self._jobs = resolved, resolved.request.jobs
         self._room, self._tree, self._models = Room(resolved), Tree(resolved.fleet), fastest_first(resolved)
         self._gangs = [resolved.gangs[gang] for gang in resolved.gang_of]
@@ -53,6 +55,9 @@ class _Cycle:
         self._candidates = sorted(candidates, key=lambda i: (resolved.rank_of[i], self._jobs[i].running_s or 0))
 
     def start(self, index: int, barred: Iterable[int] = ()) -> bool:
+        self._tries_left -= 1
+        if self._tries_left < 0:
+            raise CannotExpressError("its search for victims would take too long")
         for model in self._models if model_matters(self._resolved, index) else [None]:
             claim = _ClaimOutside(self._room, self._tree, self._gangs[index], model)
             claim.barred = np.zeros(len(self._tree.nodes), np.bool_)

@@ -1,32 +1,34 @@
 """The same request under our rewrite of Kueue's rule."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-
 from msgspec.structs import replace
 
 from placement.models import comparing
 from placement.models.answer import Proposal, ProposedUnplaced, Score
 from placement.models.checker import check
 from placement.models.resolved import Resolved
-from placement.peers import PREEMPTING_RULES, RULES, CannotExpressError
+from placement.peers import RULES, CannotExpressError
+from placement.peers.preempting import preempt_like_kueue
 from placement.viewing.outcomes import gpus_started, outcome_of
 from placement.viewing.view import Outcome
 from placement.viewing.wording import counted, number
 
 _SUBJECT = "our rewrite of Kueue's rule"
 _NO_PLACE = "The rule takes one job at a time, and found no place for this one in its turn."
-_MOST_WORK = 10**8
-"""Jobs that wait × nodes. The rule looks at every node for every job, and this many take it some ten seconds."""
+_MOST_WORK = 2 * 10**8
+"""The nodes that the rule may look at under one setting, in some seconds. It looks at all of them for each job."""
+_WORK_PER_TRY = 10_000
+"""What a search for a place costs besides."""
 _VERDICTS = {1: "this answer is the better", 0: "the two are equally good", -1: "the rule's answer is the better"}
 
 
 def compare_with_kueue(resolved: Resolved, ours: Outcome, score: Score) -> tuple[Outcome | None, str]:
     """The rule's best valid outcome, and how ours differs. Without one, why."""
     jobs = resolved.written.jobs
-    if (len(jobs) - len(resolved.load.nodes)) * len(resolved.fleet.names) > _MOST_WORK:
+    most_tries = _MOST_WORK / (len(resolved.fleet.names) + _WORK_PER_TRY)
+    if len(jobs) - len(resolved.load.nodes) > most_tries:
         return None, f"No comparison with {_SUBJECT}: it would take too long on a request this large."
-    judged = [(answer, check(resolved, answer)) for answer in _answers(resolved)]
+    answers, handicap = _answers(resolved, most_tries)
+    judged = [(answer, check(resolved, answer)) for answer in answers]
     valid = [(answer, _ranked(resolved, verdict.score), verdict.score) for answer, verdict in judged if verdict.valid]
     if not valid:
         broken = judged[0][1].violations[0]
@@ -44,17 +46,19 @@ def compare_with_kueue(resolved: Resolved, ours: Outcome, score: Score) -> tuple
     return outcome, (
         f"Beside {_SUBJECT}, this answer starts {_gpus(gpus_started(ours.jobs) - gpus_started(outcome.jobs))} "
         f"and has {_goodput(score.goodput or 0, theirs.goodput or 0)}. "
-        f"With priorities and evictions counted first, {verdict}."
+        f"With priorities and evictions counted first, {verdict}.{handicap}"
     )
 
 
-def _answers(resolved: Resolved) -> Iterator[Proposal]:
-    """Under each of the rule's settings."""
-    yield RULES["kueue_rule"](resolved)
-    yield RULES["kueue_rule_largest"](resolved)
+def _answers(resolved: Resolved, most_tries: float) -> tuple[list[Proposal], str]:
+    """Under each of the rule's settings, with a sentence if one of them is missing."""
+    answers = [RULES[name](resolved) for name in ("kueue_rule", "kueue_rule_largest")]
     if any(job.running and job.preemptible for job in resolved.request.jobs):
-        with suppress(CannotExpressError):
-            yield PREEMPTING_RULES["kueue_preempt"](resolved)
+        try:
+            answers.append(preempt_like_kueue(resolved, most_tries))
+        except CannotExpressError as reason:
+            return answers, f" The rule was run without evictions, since with them {reason}."
+    return answers, ""
 
 
 def _ranked(resolved: Resolved, score: Score) -> Score:

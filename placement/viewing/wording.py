@@ -67,7 +67,7 @@ def standing(score: Score, answer: Answer | Proposal, objective: str) -> list[Fi
 
     figures = [Figure("Score", shown(getattr(score, objective) or 0), meaning)]
     if (bound := getattr(answer.bound, objective, None)) is None:
-        return [*figures, Figure("Bound", "None", "This answer comes with no proof of how good it is.")]
+        return [*figures, Figure("Bound", "None", "Nothing is proved about how good this is.")]
     figures.append(Figure("Bound", shown(bound), "Proved: no answer that serves the queue as well can score better."))
     if answer.gap is not None:
         meaning = "How far the score, or the GPUs admitted, may be from the best."

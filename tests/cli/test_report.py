@@ -52,6 +52,10 @@ def test_replays_with_and_without_their_course():
     assert (view["charts"], len(view["summary"]["rows"]), len(view["warnings"])) == ([], 2, 1)
 
 
+def test_results_as_powershell_saves_them():
+    assert view_in(reported(json.dumps(results()).encode("utf-16"))) == view_in(reported(results()))
+
+
 def test_a_benchmark_of_a_file_knows_its_size(tmp_path):
     (file := tmp_path / "request.json").write_bytes(encoded(CROSSING))
     stored = run("bench", file, "--solvers", "kueue_rule", "--json", "-").stdout_bytes

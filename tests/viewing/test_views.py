@@ -56,6 +56,22 @@ def test_there_is_no_comparison_where_the_rule_would_break_the_request():
     assert "`exclusive`" in placed.comparison
 
 
+@pytest.mark.parametrize(
+    ("tries", "states", "words"),
+    [
+        (100, ["evicted", "started"], "equally good."),
+        (1.5, ["running", "waiting"], "would take too long."),
+        (0, None, "large."),
+    ],
+)
+def test_the_rule_evicts_too_unless_that_takes_too_long(monkeypatch, tries, states, words):
+    monkeypatch.setattr("placement.viewing.comparison._MOST_WORK", tries * 10_001)
+    low = job("low", role(1, 8), preemptible=True, running=[{"rank": 0, "node": "n"}])
+    placed = view_of(request([node("n")], low, job("high", role(1, 8), priority=1))).placement
+    assert [[each.state for each in outcome.jobs] for outcome in placed.outcomes[1:]] == ([states] if states else [])
+    assert placed.comparison.endswith(words)
+
+
 def test_nodes_are_in_tree_order_whatever_the_request_lists_first():
     nodes = [node(name, gpus, labels={"rack": name[0]}) for name, gpus in (("a1", 2), ("b1", 4), ("a2", 0))]
     tree = view_of(request([*nodes, node("lone", 1)], levels=["rack"])).placement.tree

@@ -14,7 +14,8 @@ const literal = (text) => text.replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(
 
 function chartCard(chart) {
   const rows = chart.rows.length;
-  const height = chart.kind === "timeline" ? 110 + Math.min(rows * 28, rows > MOST_NAMED_ROWS ? 420 : 720) : 330 + 9 * chart.series.length;
+  const legend = chart.series.length * (innerWidth < 600 ? 20 : 9);
+  const height = chart.kind === "timeline" ? 110 + Math.min(rows * 28, rows > MOST_NAMED_ROWS ? 420 : 720) : 330 + legend;
   const plot = el("div", { style: `height:${height}px`, role: "group", "aria-label": chart.title });
   const config = {
     displaylogo: false,

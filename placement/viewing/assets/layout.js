@@ -31,11 +31,11 @@ function layOut(cluster, domain, canvasWidth) {
     (cells * scale.cell * scale.tall) / width <= tallestFor(scale) && measure(cluster, domain, scale, width).h <= tallestFor(scale);
   let scale = SCALES.find(fits) ?? SCALES.at(-1);
   let root = measure(cluster, domain, scale, width);
-  // GPUs grow wider while that takes no more height.
-  const [step, widest] = [scale.cell < 5 ? 0.25 : 1, Math.min(MOST_WIDENING * scale.cell, 36)];
+  // GPUs grow wider while that takes hardly more height.
+  const [step, widest, tallest] = [scale.cell < 5 ? 0.25 : 1, Math.min(MOST_WIDENING * scale.cell, 36), 1.1 * root.h];
   for (let cell = scale.cell + step; cell <= widest; cell += step) {
     const wider = measure(cluster, domain, { ...scale, cell }, width);
-    if (wider.h > root.h || wider.w > width) break;
+    if (wider.h > tallest || wider.w > width) break;
     [scale, root] = [{ ...scale, cell }, wider];
   }
   const layout = { scale, boxes: [], nodes: [], width: canvasWidth, height: root.h + 2 * MARGIN };

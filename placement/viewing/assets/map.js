@@ -154,7 +154,7 @@ class ClusterMap {
 }
 
 /** An entry for each sign that the outcome has, drawn by the map's own painter. */
-function keyTo({ jobs, holders, closed, uplinks }) {
+function keyTo({ jobs, holders, fractions, closed, uplinks }) {
   const [w, h] = [18, 14];
   const some = (test) => jobs.some(test);
   const plain = (colourOf) => (painter) => painter.fill(colourOf(painter), 0, 0, w, h);
@@ -164,7 +164,7 @@ function keyTo({ jobs, holders, closed, uplinks }) {
   const entries = [
     ["Placed now", some((job) => job.seats && job.state !== "running"), plain((painter) => painter.strong[0].fill)],
     ["Already running", some((job) => job.state === "running"), plain((painter) => painter.pale[0].fill)],
-    ["Other load", holders.includes(FOREIGN), plain((painter) => painter.colours.foreign)],
+    ["Other load", holders.includes(FOREIGN) || Object.values(fractions).flat().some(([holder]) => holder === FOREIGN), plain((painter) => painter.colours.foreign)],
     ["Free", true, free],
     ["Not on offer", Object.keys(closed).length, onFree((painter) => painter.cross(0, 0, w, h))],
     ["Evicted from", some((job) => job.state === "evicted"), onFree((painter) => painter.departure("evicted", 0, 0, w, h))],

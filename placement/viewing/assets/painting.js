@@ -199,13 +199,14 @@ class Painter {
   ring({ nodes }, { seats = [], left = [] }) {
     const { scale, colours } = this;
     const has = new Set(seats.map((seat) => seat[2]));
-    for (const node of new Set([...has, ...left.map((seat) => seat[2])])) {
-      const box = nodes[node - nodes[0].node];
-      // At a distance, outlines would hide a large job, and a small one needs them to be found at all.
-      if (!box || (scale.gap < 2 && has.size > 32)) continue;
-      const [reach, height] = [scale.gap < 2 ? 4 : scale.gap < 3 ? 1 : 2, box.h - scale.name - scale.bar];
-      const outline = [box.x - reach, box.y + scale.name - reach, box.w - this.seam + 2 * reach, height - this.seam + 2 * reach];
-      this.stroke(colours.ink, Math.min(reach, 2), ...outline, has.has(node) ? [] : [4, 3]);
+    const boxes = [...new Set([...has, ...left.map((seat) => seat[2])])].map((node) => nodes[node - nodes[0].node]).filter(Boolean);
+    // At a distance the outlines of neighbours would cover each other's GPUs, so they become one halo behind them.
+    const isFar = scale.gap < 3;
+    for (const box of boxes) {
+      const outline = [box.x - 2, box.y + scale.name - 2, box.w - this.seam + 4, box.h - scale.name - scale.bar - this.seam + 4];
+      if (isFar) this.fill(colours.ink, ...outline);
+      else this.stroke(colours.ink, 2, ...outline, has.has(box.node) ? [] : [4, 3]);
     }
+    if (isFar) for (const box of boxes) this.node(box);
   }
 }
