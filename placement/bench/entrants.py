@@ -10,6 +10,7 @@ from placement.models.answer import Answer, Proposal
 from placement.models.errors import InputError
 from placement.models.resolved import Resolved
 from placement.peers import PREEMPTING_RULES, RULES
+from placement.peers.errors import CannotExpressError
 
 OURS = ("auto", "best_fit", "search", "rounding")
 """Every other entrant is a peer, the flat integer programs included."""
@@ -46,6 +47,8 @@ def warm_up(names: Sequence[str]) -> None:
 
 def answer_of(name: str, resolved: Resolved, settings: Settings) -> Answer | Proposal:
     """Peers are handed the request already resolved. The engine starts from the request, as it does in service."""
+    if resolved.power and name not in _ENGINE_OPTIONS:
+        raise CannotExpressError("it does not know power")
     if rule := RULES.get(name) or PREEMPTING_RULES.get(name):
         return rule(resolved)
     if name == REBALANCER:

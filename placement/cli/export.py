@@ -8,7 +8,7 @@ import typer
 
 from placement.cli.parameters import RequestFile
 from placement.cli.streams import read_document, write_bytes
-from placement.models.errors import InputError
+from placement.models.errors import InputError, UnsupportedError
 from placement.models.request import Request
 
 _TERM_HELP = "What to maximise: admitted, admitted:PRIORITY or waited. By default, the request's objective."
@@ -38,6 +38,9 @@ def export(
     warm_up()
     run, options = first_run(resolved), resolved.request.options
     number = exporting.term_named(run, term)
+    if resolved.power and number == run.objective_term and not run.problem.minimises_cost:
+        problem = "with `cluster.power` the objective depends on settings, which the program does not choose"
+        raise UnsupportedError("--term", problem, "Export admitted or waited", term)
     reserved = solve_in_turn(
         run, SOLVERS[options.solver], Budget(time.monotonic() + options.time_limit_s, options.most_moves)
     )

@@ -40,7 +40,7 @@ def solve(
         typer.Option(help="What each worker gets: a seed of its own, or part of the cluster.", show_default="seed"),
     ] = None,
     solver: Annotated[SolverName | None, override("auto, best_fit, search, rounding or ilp.", "NAME")] = None,
-    objective: Annotated[Objective | None, override("goodput, cost or fairness.", "NAME")] = None,
+    objective: Annotated[Objective | None, override("goodput, cost, fairness or efficiency.", "NAME")] = None,
     time_limit: Annotated[float | None, override("0 asks for the first valid answer.", "SECONDS")] = None,
     seed: Annotated[int | None, override("Seeds the random choices.")] = None,
     threads: Annotated[int | None, override("How many cores the solve may use.")] = None,

@@ -49,6 +49,7 @@ def describe_answer(resolved: Resolved, answer: Answer, *, full: bool) -> str:
     return _join(
         _allocations(answer, gpus, full),
         _preempted(answer, gpus, full),
+        _retuned(answer, full),
         _vacated(resolved, answer),
         _unplaced(answer, full),
         *map(_reservation, answer.reserved),
@@ -145,6 +146,8 @@ def _whereabouts(allocation: Allocation, full: bool) -> list[str]:
     ]
     if (link := allocation.bottleneck) and link.shared_with:
         lines.append(f"shares uplink {'/'.join(link.path)} with {_some_jobs(link.shared_with)}")
+    if allocation.setting:
+        lines.append(f"setting {allocation.setting}, limit {number(allocation.power_limit_w)} W")
     if allocation.after:
         lines.append(f"after {', '.join(allocation.after) if full else _some_jobs(allocation.after)}")
     return lines
@@ -158,6 +161,12 @@ def _preempted(answer: Answer, gpus: dict[str, float], full: bool) -> list[str]:
     shown, more = _cut(sorted(answer.preempted, key=lambda entry: -gpus[entry["job"]]), full)
     rows = [[entry["job"], number(gpus[entry["job"]]), entry["for"]] for entry in shown]
     return table(["Evicted", "GPUs", "For"], rows, "<><") + more
+
+
+def _retuned(answer: Answer, full: bool) -> list[str]:
+    shown, more = _cut(answer.retuned or [], full)
+    rows = [[each.job, each.setting or "-", f"{number(each.power_limit_w)} W"] for each in shown]
+    return table(["Retuned", "Setting", "Limit"], rows, "<<>") + more
 
 
 def _vacated(resolved: Resolved, answer: Answer) -> list[str]:

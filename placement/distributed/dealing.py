@@ -45,6 +45,7 @@ def _require_separable(resolved: Resolved) -> None:
     ties = {
         "it has a warm start of its own": request.warm_start is not None,
         "nodes are to be vacated": resolved.vacating is not None,
+        "power is budgeted": resolved.power is not None,
         "queues span the cluster": bool(request.queues),
         "a job is starving or needs repair": bool(starving_in_turn(resolved)),
         "jobs are kept together or apart": any(gang.neighbours.groups for gang in resolved.gangs),

@@ -45,7 +45,9 @@ def _tightest(bounds: Sequence[Score]) -> Score:
     def stated(name: str) -> Iterable[float]:
         return (value for bound in bounds if (value := getattr(bound, name)) is not None)
 
-    ceilings = {name: min(stated(name)) for name in ("vacated", "goodput", "fairness") if getattr(first, name)}
+    ceilings = {
+        name: min(stated(name)) for name in ("vacated", "goodput", "fairness", "efficiency") if getattr(first, name)
+    }
     floors = {name: max(stated(name)) for name in ("moved", "cost") if getattr(first, name) is not None}
     admitted = {key: min(bound.admitted[key] for bound in bounds) for key in first.admitted}
     evicted = {key: max((bound.evicted or {}).get(key, 0.0) for bound in bounds) for key in first.evicted or ()}

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from placement.engine.answering import answer_without_nodes, build_answer
 from placement.engine.collector import collector_paused
+from placement.engine.energy import answer_with_power
 from placement.engine.reasons import survey_hopeless
 from placement.engine.sizing import with_sizes
 from placement.engine.starting import first_run
@@ -61,7 +62,7 @@ def _answer(resolved: Resolved, started: float, supervisor: Supervisor | None) -
     options, began = resolved.request.options, time.monotonic()
     with collector_paused():
         run = first_run(resolved)
-    one_step = run.problem.resolved.growing and not len(run.problem.elastic)
+    one_step = run.problem.resolved.growing and not (len(run.problem.elastic) or resolved.power)
     finishing_s = _finishing_s(run, time.monotonic() - began) * (1 if one_step else 1.5)
     deadline = started + options.time_limit_s - finishing_s
     survey_hopeless(run)
@@ -82,6 +83,8 @@ def _answer(resolved: Resolved, started: float, supervisor: Supervisor | None) -
 
 
 def _finish(resolved: Resolved, run: Run, solver: str, budget: Budget) -> Answer:
+    if resolved.power:
+        return answer_with_power(run, resolved.power, solver, budget)
     reserved = solve_in_turn(run, SOLVERS[solver], budget if run.problem.resolved.growing else budget.share(0.6))
     with collector_paused():
         return with_sizes(resolved, run, build_answer(run, budget, reserved), SOLVERS[solver], budget)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from placement.engine.quotas import LimitExplainer
 from placement.engine.reservations import has_no_place, kept_out, why_kept_out
+from placement.engine.shortages import PowerExplainer
 from placement.engine.wording import amount, counted, describe_bar, describe_role, describe_rules
 from placement.models.answer import Reason, Unplaced
 from placement.models.resolved import GPU, WHOLE, Gang, RoleNeeds
@@ -81,7 +82,7 @@ class _Pool:
 class _Explainer:
     def __init__(self, run: Run, why_kept_out: str) -> None:
         self._run, self._problem, self._why_kept_out = run, run.problem, why_kept_out
-        self._limits = LimitExplainer(run)
+        self._limits, self._power = LimitExplainer(run), PowerExplainer(run)
         self._column = {name: column for column, name in enumerate(run.problem.nodes.resources)}
         self._pools: dict[tuple[object, ...], _Pool] = {}
         self._exclusions: dict[tuple[object, ...], str] = {}
@@ -95,6 +96,7 @@ class _Explainer:
         reason, detail = self._judge(job, gang, never, before, no_more)
         if withheld and reason != "quota":
             reason, detail = "reserved", self._why_kept_out
+        reason, detail = self._power.explain(job, reason) or (reason, detail)
         roles = " and ".join(describe_role(role, len(gang.roles) > 1, resolved.fleet.levels) for role in gang.roles)
         rules = describe_rules(gang, resolved.request.jobs[job], resolved.fleet.levels)
         if job in resolved.load.damaged:

@@ -63,4 +63,6 @@ def why_kept_out(problem: Problem, hold: Hold) -> str:
         )
     if problem.markers.marking or problem.budgets.charges(hold.place.shape):
         way_in += ", and no job may stand in its way by a queue's limit or a rule about neighbours"
+    if hold.place.drawn.any():
+        way_in += ", and no job may take the power that it needs"
     return f"it fits only with room on the {counted(int(hold.closed.sum()), 'node')} reserved for {who}; {way_in}"

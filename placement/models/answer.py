@@ -7,7 +7,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from placement.models.ledger import Ledger
 from placement.models.limits import MAX_INTEGER
 
-Reason = Literal["never_fits", "quota", "insufficient", "fragmented", "reserved", "outranked", "undecided"]
+Reason = Literal["never_fits", "quota", "insufficient", "fragmented", "reserved", "outranked", "undecided", "power"]
 Status = Literal["optimal", "feasible"]
 StoppedBy = Literal["proof", "stall", "time", "iterations"]
 
@@ -65,6 +65,16 @@ class Allocation(Struct, frozen=True, gc=False, omit_defaults=True, kw_only=True
     finish_s: float | None = None
     estimate_s: float | None = None
     phases: list[Phase] = []
+    setting: str | None = None
+    power_limit_w: float | None = None
+
+
+class Retuning(Struct, frozen=True, gc=False, omit_defaults=True, kw_only=True):
+    """A running job that changes its power setting and keeps its tasks."""
+
+    job: str
+    setting: str | None = None
+    power_limit_w: float | None = None
 
 
 class Unplaced(Struct, frozen=True, gc=False):
@@ -101,6 +111,8 @@ class Score(Struct, frozen=True, omit_defaults=True):
     makespan_s: float | None = None
     mean_completion_s: float | None = None
     utility: float | None = None
+    efficiency: float | None = None
+    power_w: float | None = None
 
 
 class Answer(Struct, frozen=True, kw_only=True):
@@ -119,6 +131,7 @@ class Answer(Struct, frozen=True, kw_only=True):
     warnings: list[str]
     elapsed_s: float
     ledger: Ledger | UnsetType = UNSET
+    retuned: list[Retuning] | UnsetType = UNSET
 
 
 class _Proposed(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
@@ -155,6 +168,8 @@ class ProposedAllocation(_Proposed, frozen=True, kw_only=True):
     finish_s: float | None = None
     estimate_s: float | None = None
     phases: list[ProposedPhase] = []
+    setting: str | None = None
+    power_limit_w: float | None = None
 
 
 class ProposedUnplaced(_Proposed, frozen=True, kw_only=True):
@@ -181,6 +196,7 @@ class Proposal(_Proposed, frozen=True, kw_only=True):
     warnings: list[str] = []
     elapsed_s: float | None = None
     ledger: Ledger | None = None
+    retuned: list[Retuning] = []
 
 
 class Violation(Struct, frozen=True):

@@ -58,6 +58,8 @@ def refuse_what_is_only_now(request: Request) -> None:
     for name in _ONLY_NOW:
         if getattr(options, name) != getattr(_DEFAULTS, name):
             refuse(f"options.{name}", getattr(options, name))
+    if request.cluster.power:
+        raise UnsupportedError("cluster.power", "schedules do not model power", "Leave it out, or call solve")
     for name in ("vacate", "warm_start", "reserved"):
         if getattr(request, name):
             refuse(name)

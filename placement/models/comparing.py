@@ -24,6 +24,8 @@ def criteria(score: Score) -> dict[str, float]:
         values["waited"] = score.waited
     if score.fairness is not None:
         values["fairness"] = score.fairness
+    if score.efficiency is not None:
+        values["efficiency"] = score.efficiency
     if score.cost is not None:
         values["cost"] = -score.cost
     elif score.goodput is not None:
@@ -32,7 +34,7 @@ def criteria(score: Score) -> dict[str, float]:
 
 
 def objective(score: Score) -> float:
-    return (score.fairness or score.goodput or 0.0) if score.cost is None else score.cost
+    return (score.efficiency or score.fairness or score.goodput or 0.0) if score.cost is None else score.cost
 
 
 def lead(criterion: str, value: float, other: float) -> float:

@@ -122,13 +122,18 @@ def _level_speeds(stated: dict[str, float], levels: list[str], domains: list[lis
     ]
 
 
-def _override_speeds(fleet: Fleet, links: list[Link]) -> None:
-    """Apply the speeds of single links, then the nodes' own."""
-    by_path = {
+def domains_by_path(fleet: Fleet, paths: list[list[str]]) -> dict[tuple[str, ...], int]:
+    """The domains of each level that one of these paths could name."""
+    return {
         tuple(fleet.path(level, node)): domain
-        for level in {len(link.path) - 1 for link in links if len(link.path) <= len(fleet.levels)}
+        for level in {len(path) - 1 for path in paths if len(path) <= len(fleet.levels)}
         for domain, node in enumerate(first_positions(fleet.domains[level]))
     }
+
+
+def _override_speeds(fleet: Fleet, links: list[Link]) -> None:
+    """Apply the speeds of single links, then the nodes' own."""
+    by_path = domains_by_path(fleet, [link.path for link in links])
     stated = set()
     for position, link in enumerate(links):
         path = tuple(link.path)

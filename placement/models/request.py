@@ -11,7 +11,7 @@ from placement.models.ledger import Ledger, SlotSeconds
 
 Quantity = int | float | str
 Pattern = Literal["ring", "all_to_all", "parameter_server"]
-Objective = Literal["goodput", "cost", "fairness"]
+Objective = Literal["goodput", "cost", "fairness", "efficiency"]
 ScheduleObjective = Literal["completion_time", "makespan", "utility"]
 SolverName = Literal["auto", "best_fit", "search", "rounding", "ilp"]
 MethodName = Literal["sjf_bco", "pd_ors", "gadget", "smd", "afs", "pcs"]
@@ -26,6 +26,8 @@ _Positive = Annotated[float, Meta(ge=1e-6, le=1e9)]
 _NotNegative = Annotated[float, Meta(ge=0, le=1e9)]
 _Seconds = Annotated[float, Meta(ge=0, le=1e18)]
 _Duration = Annotated[float, Meta(gt=0, le=1e18)]
+_Watts = Annotated[float, Meta(ge=1, le=1e5)]
+_BudgetWatts = Annotated[float, Meta(ge=0, le=1e11)]
 _Resources = Annotated[dict[str, Quantity], Meta(max_length=limits.MAX_RESOURCE_NAMES)]
 
 
@@ -73,12 +75,29 @@ class Network(_Input, frozen=True, kw_only=True):
     ] = "load"
 
 
+class PowerDomain(_Input, frozen=True, kw_only=True):
+    """The power budget of the domain with this label path."""
+
+    path: Annotated[list[str], Meta(min_length=1, description="Label values, from the widest level down.")]
+    budget_w: Annotated[_BudgetWatts, _about("Overrides the level's budget.")]
+
+
+class ClusterPower(_Input, frozen=True, kw_only=True):
+    """What the GPUs in use may draw, in watts. A domain with no stated budget never limits."""
+
+    gpu_w: Annotated[_Watts | dict[str, _Watts], _about("One GPU's highest power limit: for all, or by model.")]
+    budget_w: Annotated[dict[str, _BudgetWatts], _about("By level: the budget of each of its domains.")] = {}
+    domains: Annotated[list[PowerDomain], _about("Budgets that differ from their level's.")] = []
+    total_w: Annotated[_BudgetWatts | None, _about("The budget of the whole cluster.")] = None
+
+
 class Cluster(_Input, frozen=True, kw_only=True):
     """Nodes, and the tree that their labels form."""
 
     nodes: Annotated[list[Node], Meta(max_length=limits.MAX_NODES, description="Every node, busy or not.")]
     levels: Annotated[list[_Name], _about("Node label keys, widest first. `node` is always the last level.")] = []
     network: Network = Network()
+    power: ClusterPower | None = None
 
 
 class Segment(_Input, frozen=True, kw_only=True):
@@ -169,6 +188,25 @@ class Training(_Input, frozen=True, kw_only=True):
     ] = None
 
 
+class Setting(_Input, frozen=True, kw_only=True):
+    """One way to run a job: a power limit for each of its GPUs, and whatever else its name stands for."""
+
+    limit_w: Annotated[_Watts, _about("The limit to set.")]
+    speed: Annotated[_Positive, _about("Its rate of progress, in multiples of what the job has without settings.")]
+    draw_w: Annotated[_Watts | None, _about("What one GPU draws, and budgets count; by default the limit.")] = None
+    name: Annotated[_Name | None, _about("By default the limit, as in `250W`.")] = None
+    gpu_model: Annotated[_Name | None, _about("The model that it holds for; by default all.")] = None
+
+
+class JobPower(_Input, frozen=True, kw_only=True):
+    """What a job's GPUs draw, and the settings to choose from."""
+
+    settings: Annotated[list[Setting], Meta(max_length=limits.MAX_SIZES, description="The job gets one.")] = []
+    draw_w: Annotated[_Watts | None, _about("For one GPU where no setting applies; by default `gpu_w`.")] = None
+    current: Annotated[str | float | None, _about("While it runs: its setting, by name or by limit.")] = None
+    adjustable: Annotated[bool, _about("Whether its setting may be changed while it runs.")] = False
+
+
 class Utility(_Input, frozen=True, kw_only=True):
     """What a job is worth in a schedule, by its completion time or by the steps that it has done at the horizon."""
 
@@ -204,6 +242,7 @@ class Job(_Input, frozen=True, kw_only=True):
     together: Annotated[Group | None, _about("All the group's jobs lie in one domain.")] = None
     apart: Annotated[Group | None, _about("No two of the group's jobs share a domain.")] = None
     training: Training | None = None
+    power: JobPower | None = None
     mix_gpu_models: Annotated[bool, _about("Whether its GPU tasks may use different models.")] = False
     running: Annotated[list[RunningTask], _about("The tasks that run. Any missing rank is repaired.")] = []
     waited_s: Annotated[_Seconds, _about("How long it has waited so far.")] = 0.0
@@ -277,6 +316,10 @@ class Options(_Input, frozen=True, kw_only=True):
     protected_s: Annotated[_Seconds, _about("A job whose `running_s` is less is neither evicted nor moved.")] = 0.0
     move_price: Annotated[
         _Positive | None, _about("What moving one GPU costs in the objective. With it, jobs also move for its sake.")
+    ] = None
+    energy_weight: Annotated[
+        Annotated[float, Meta(ge=0, le=1)] | None,
+        _about("For `efficiency`: from 0, where only time counts, to 1, where only energy does; by default 0.5."),
     ] = None
     backend: Annotated[Backend, _about("The integer programming solver behind `ilp`.")] = "cp_sat"
     horizon_s: Annotated[_Duration | None, _about("Where a schedule for `utility` ends.")] = None

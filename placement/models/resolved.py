@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 from msgspec import Struct
 from msgspec.structs import replace
 
+from placement.models.draws import Power
 from placement.models.request import Node, Request, Training
 
 GPU = "gpu"
@@ -131,6 +132,8 @@ class Gang(Struct, frozen=True):
     lent: range | None = None
     """If it runs and is being resized: the held ranks of its last role whose resources the load no longer has."""
     extra_priority: int | None = None
+    draws: dict[str, int] = {}
+    """With `cluster.power`: the least that one of its GPUs can draw, keyed as its jobs' `Menu` is."""
 
     @property
     def size(self) -> float:
@@ -267,6 +270,7 @@ class Resolved(Struct, frozen=True):
     """False while it is settled who runs, in a request whose growth is a step of its own."""
     extra_rank: dict[int, int] = {}
     """By elastic job that has an `extra_priority`: the rank of its extra workers."""
+    power: Power | None = None
 
     @property
     def objective(self) -> str:

@@ -11,6 +11,7 @@ from placement.models.holding import hold_survivors
 from placement.models.limits import MAX_RESOURCE_NAMES, MAX_WARNINGS, require_at_most
 from placement.models.load import LoadBuilder
 from placement.models.neighbours import require_sound_groups
+from placement.models.power import with_power
 from placement.models.profiles import resolve_profiles
 from placement.models.queues import held_to_one_model, queue_slips, resolve_queues
 from placement.models.ranking import rank_extras, rank_jobs
@@ -64,6 +65,7 @@ def resolve_jobs(request: Request, rank_of: list[int] | None = None) -> Resolved
         SlipFinder(resolved, capacities), queue_slips(request, queues, fleet.models, capacities), builder.warnings()
     )
     resolved.warnings.extend(islice(found, MAX_WARNINGS))
+    resolved = with_power(resolved)
     if next(found, None):
         resolved.warnings.append(f"Only the first {MAX_WARNINGS} warnings are listed.")
     hold_survivors(resolved)

@@ -16,6 +16,7 @@ from placement.problem.eligibility import Eligibility
 from placement.problem.jobs import Jobs, compile_jobs, speed_table
 from placement.problem.markers import Markers, compile_markers, standing_marks
 from placement.problem.nodes import Nodes, Room, compile_nodes, compile_room
+from placement.problem.power import least_load
 from placement.problem.queues import compile_limits, limit_traits
 from placement.problem.shapes import Form, Shapes, compile_shapes
 from placement.problem.sizes import compile_sizing, sized_jobs
@@ -107,6 +108,8 @@ def compile_problem(resolved: Resolved, changeable: Changeable | None = None) ->
     speed_varies = np.append(np.ptp(speed, axis=1) > 0, False)[ints(resolved.profile_of)]
     gang = ints(resolved.gang_of)
     limited_by, charged_by_model = limit_traits(resolved, changes)
+    if resolved.power:
+        charged_by_model |= ints([len(each.draws) for each in resolved.gangs])[gang] > 1
     sized = sized_jobs(resolved)
     measured = np.array([bool(each.measured) for each in resolved.profiles] + [False])[ints(resolved.profile_of)]
     traits = gang, speed_varies | charged_by_model | (sized & measured), changes, changeable.job_movable | ~changes
@@ -128,6 +131,8 @@ def compile_problem(resolved: Resolved, changeable: Changeable | None = None) ->
     homes = compile_homes(resolved, changes, nodes, jobs.task_start, present)
     fixed = np.repeat(jobs.job_fixed[running], shapes.form_tasks[form[running]])
     room = compile_room(resolved, nodes, position, running_on[fixed])
+    if resolved.power:
+        room.power_left[:] -= least_load(resolved, tree)
     if changes.any():
         start = replace(present, job_shape=np.where(changes, NONE, present.job_shape))
         release(room, nodes, shapes, homes, np.flatnonzero(changes), present.job_shape[changes], jobs.task_start)

@@ -7,6 +7,7 @@ import numpy as np
 
 from placement.models.resolved import GPU, LOST, WHOLE, Amounts, Fleet, Resolved
 from placement.problem.arrays import Bools, Floats, Ints, floats, ints, numbered, starts, stretches
+from placement.problem.power import compile_power_budgets
 from placement.problem.tree import Tree
 
 GPUS = 0
@@ -26,6 +27,8 @@ class Nodes:
     node_cost: Floats
     device_start: Ints
     """Devices are numbered through the whole cluster, node by node."""
+    power_budget: Ints
+    """By domain, as `problem.power` has it."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class Room:
     """By node: whether a running task is on it, so that it is paid for already."""
     marked: Ints
     """The cell and the stance of each mark that the load leaves, as `markers` has them."""
+    power_left: Ints
+    """By domain. Negative where running jobs overdraw it."""
 
 
 def amounts_table(rows: list[Amounts], resources: list[str]) -> Ints:
@@ -56,6 +61,7 @@ def compile_nodes(resolved: Resolved, tree: Tree) -> Nodes:
     asked = {name for gang in resolved.gangs for role in gang.roles for name in role.amounts}
     resources = [GPU, *sorted(asked - {GPU})]
     nodes = fleet.compiled(Nodes, lambda: _with_every_resource(fleet, tree))
+    nodes = replace(nodes, power_budget=compile_power_budgets(resolved, tree)) if resolved.power else nodes
     offered = {name: column for column, name in enumerate(nodes.resources)}
     # The last column is all zeros, and serves the resources that no node has.
     return replace(
@@ -75,6 +81,7 @@ def _with_every_resource(fleet: Fleet, tree: Tree) -> Nodes:
         node_model=model_of[order],
         node_cost=floats([entry.cost_per_hour for entry in fleet.entries])[order],
         device_start=starts(capacity[:, GPUS]),
+        power_budget=ints([]),
     )
 
 
@@ -84,6 +91,7 @@ def empty_room(nodes: Nodes) -> Room:
         device_free=np.full(nodes.device_start[-1], WHOLE, np.int64),
         hosting=np.zeros(len(nodes.capacity), np.bool_),
         marked=np.zeros((0, 2), np.int64),
+        power_left=nodes.power_budget.copy(),
     )
 
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from placement.models.draws import on_model
 from placement.models.resolved import GPU, LOST, SERVER_ROLE, WHOLE, Gang, RoleNeeds
 from placement.problem.arrays import Bits, Bools, Floats, Ints, floats, ints, starts, stretches
 from placement.problem.assignment import NONE
@@ -109,6 +110,8 @@ class Shapes:
     """The row of `crowd` with all its job's held tasks, if their marks must not bar it; or `NONE`."""
     part_pinned: Ints
     """For extra workers that run now: where their nodes start in `held_node`; else `NONE`. First in its shape."""
+    part_draw: Ints
+    """The least power that a task draws; 0 without `cluster.power`."""
     part_eligible: Ints
     """Its row in `eligible`."""
     eligible: Bits
@@ -155,7 +158,7 @@ def compile_shapes(gangs: list[Gang], forms: list[Form], tree: Tree, nodes: Node
     largest[GPU] *= WHOLE
 
     parts: dict[tuple[object, ...], int] = {}
-    part_rows: list[tuple[RoleNeeds, int, int, int, int, int]] = []
+    part_rows: list[tuple[RoleNeeds, int, int, int, int, int, int]] = []
     shape_rows: list[tuple[int, int, int, bool]] = []
     role_rows: list[tuple[int, int, int, int]] = []
     held = HeldRanks(tree)
@@ -179,18 +182,19 @@ def compile_shapes(gangs: list[Gang], forms: list[Form], tree: Tree, nodes: Node
                 eligible = eligibility.number(role, model if GPU in role.amounts else ANY_MODEL, scope)
                 crowd = held.crowd_row([role]) if before != NONE and role.max_per else NONE
                 rules = (within, tuple(role.segments), tuple(role.max_per.items()), role.name == SERVER_ROLE)
+                draw = on_model(gang.draws, nodes.models[model]) * role.amounts.get(GPU, 0) if gang.draws else 0
                 key = (role.count, tuple(role.amounts.items()), eligible, rules, gang.neighbours, crowd, kept, pinned)
-                part = parts.setdefault(key, len(parts))
+                part = parts.setdefault((key, draw), len(parts))
                 if part == len(part_rows):
-                    part_rows.append((role, eligible, within, crowd, kept, pinned))
+                    part_rows.append((role, eligible, within, crowd, kept, pinned, draw))
                 role_rows.append((part, offset, before, after))
 
     shape_form, shape_model, role_counts, stays = ints(shape_rows).reshape(-1, 4).T.copy()
     role_part, role_offset, role_before, role_after = ints(role_rows).reshape(-1, 4).T.copy()
     form_shapes, shape_roles = starts(np.bincount(shape_form)), starts(role_counts)
     needs = [row[0] for row in part_rows]
-    columns = ints([row[1:] for row in part_rows]).reshape(-1, 5).T.copy()
-    part_eligible, part_within, part_crowd, part_kept, part_pinned = columns
+    columns = ints([row[1:] for row in part_rows]).reshape(-1, 6).T.copy()
+    part_eligible, part_within, part_crowd, part_kept, part_pinned, part_draw = columns
     count, gpu, devices, serves = _members(needs)
     unit, most = _level_rules(needs, tree.node_level)
     groups = [role for gang in gangs for role in gang.roles]
@@ -249,6 +253,7 @@ def compile_shapes(gangs: list[Gang], forms: list[Form], tree: Tree, nodes: Node
         part_crowd=part_crowd,
         part_kept=part_kept,
         part_pinned=part_pinned,
+        part_draw=part_draw,
         part_eligible=part_eligible,
         eligible=eligibility.packed(),
     )

@@ -34,8 +34,8 @@ def close_nodes(problem: Problem, closed: Bools, barred: Bools) -> Problem:
     return replace(twins, start=start, present=present)
 
 
-def keep_way_clear(problem: Problem, shape: int, nodes: Ints) -> Problem:
-    """Lets no job take what a shape needs of a budget, or bar it from `nodes` from elsewhere in their domains."""
+def keep_way_clear(problem: Problem, shape: int, nodes: Ints, drawn: Ints) -> Problem:
+    """Lets no job take what a shape needs of a budget or of power, or bar it from `nodes` from elsewhere."""
     markers, left = problem.markers, problem.budgets.budget_left.copy()
     for budget, amount in problem.budgets.charges(shape):
         left[budget] -= amount
@@ -44,7 +44,9 @@ def keep_way_clear(problem: Problem, shape: int, nodes: Ints) -> Problem:
     # On the nodes themselves, the jobs that are let in will have gone.
     marker = np.tile(marks[len(marks) // 2 :, 0], 2)
     marks = marks[(markers.marker_level[marker] < problem.tree.node_level) | (marks[:, 1] == COMPANION)]
-    room = replace(problem.room, marked=np.vstack((problem.room.marked, marks)))
+    room = replace(
+        problem.room, marked=np.vstack((problem.room.marked, marks)), power_left=problem.room.power_left - drawn
+    )
     return replace(problem, room=room, budgets=replace(problem.budgets, budget_left=left))
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from placement.problem import Problem
 from placement.problem.arrays import Floats, Ints, classes, stretches
 from placement.problem.assignment import NONE, Assignment
+from placement.problem.power import finest_budget_level
 from placement.solvers.budget import Budget
 from placement.solvers.kernel.bins import Bins, Movable, create_bins
 from placement.solvers.kernel.closing import close_nodes
@@ -75,6 +76,7 @@ def _movable(problem: Problem, assignment: Assignment) -> Movable:
     has_company = shapes.form_tasks[problem.jobs.job_form[job]] > 1
     level = np.maximum(level, shapes.part_within[part] * has_company)
     level = np.maximum(level, problem.markers.finest_level()[part])
+    level = np.maximum(level, finest_budget_level(tree, problem.nodes.power_budget))
 
     level[problem.caps.form_capped[problem.jobs.job_form[job]] != NONE] = tree.node_level
 

@@ -9,6 +9,7 @@ from placement.problem import Problem
 from placement.problem.arrays import Bools, Ints, ints, starts, stretches
 from placement.problem.assignment import NONE, Assignment
 from placement.problem.nodes import free_by_node
+from placement.problem.power import finest_budget_level
 from placement.solvers.board import Board
 from placement.solvers.budget import Budget
 from placement.solvers.kernel.surveying import FITS, OUTCOME, RULED_OUT, UNDECIDED
@@ -147,12 +148,14 @@ def _distinct_sites(prospects: Prospects, job: Ints) -> Iterator[Ints]:
 
 
 def _finest_rule(problem: Problem, part: int) -> int:
-    """The narrowest level above the node whose domains the part's rules tell apart."""
+    """The narrowest level whose domains the part's rules or a power budget tell apart."""
     unit, most = problem.shapes.part_unit[part], problem.shapes.part_most[part]
     ruled = [
         level for level in range(1, len(unit) - 1) if unit[level] > unit[level + 1] or most[level] < most[level - 1]
     ]
-    return max([problem.shapes.part_within.item(part), *ruled])
+    return max(
+        [problem.shapes.part_within.item(part), finest_budget_level(problem.tree, problem.nodes.power_budget), *ruled]
+    )
 
 
 def _enough_nodes(problem: Problem, part: int, usable: Bools, tasks: int) -> Bools:
@@ -173,7 +176,8 @@ def _traits(board: Board, form: int, parts: list[int], nodes: Ints) -> Ints:
     free = board.state.free[nodes]
     levels = max(_finest_rule(problem, part) for part in parts) + 1
     domains = problem.tree.domain_of[nodes, problem.shapes.form_within[form] : levels]
-    return np.column_stack([np.where(free > ample, NONE, free), np.diff(domains, axis=0, prepend=NONE) != 0])
+    power = [board.state.power_left[problem.tree.domain_of[nodes]]] if problem.resolved.power else []
+    return np.column_stack([np.where(free > ample, NONE, free), np.diff(domains, axis=0, prepend=NONE) != 0, *power])
 
 
 def _devices_left(board: Board, parts: list[int], nodes: Ints) -> bytes:

@@ -45,6 +45,8 @@ def score_rows(scores: Sequence[Score], priorities: Sequence[str], request: Requ
     terms["GPUs moved"] = [score.moved for score in scores]
     terms["goodput"] = [score.goodput for score in scores]
     terms["fairness"] = [score.fairness for score in scores]
+    terms["efficiency"] = [score.efficiency for score in scores]
+    terms["GPU power, W"] = [score.power_w for score in scores]
     terms["cost an hour"] = [score.cost for score in scores]
     terms["utility"] = [score.utility for score in scores]
     terms["mean completion, s"] = [score.mean_completion_s for score in scores]

@@ -50,6 +50,9 @@ class Ladders:
             yield from self._role_topology(position, role)
         yield from self._eligibility()
         yield from self._neighbours()
+        if (power := self._request.cluster.power) and (power.budget_w or power.domains or power.total_w is not None):
+            lifted: Edits = {("cluster", "power", name): None for name in ("budget_w", "domains", "total_w")}
+            yield one_step("quota", "cluster.power", "lift the power budgets", lifted)
         yield from self.precedence()
         for position, role in enumerate(self._job.roles):
             yield from self._sizes(position, role)

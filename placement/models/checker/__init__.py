@@ -16,6 +16,7 @@ from placement.models.checker.leavers import Leavers
 from placement.models.checker.left_waiting import Remainder, gangs_said_not_to_fit, jobs_that_fit
 from placement.models.checker.moves import impossible_order, needless_moves
 from placement.models.checker.neighbours import Neighbourhood
+from placement.models.checker.power import Settings
 from placement.models.checker.quotas import exceeded_limits
 from placement.models.checker.reservation import broken_reservation, closed_nodes
 from placement.models.checker.room import Room
@@ -82,8 +83,9 @@ def _check(resolved: Resolved, answer: Answer | Proposal, devices_required: bool
     room = Room(layout, roster.tasks, devices_required)
     eligibility = Eligibility(layout)
     neighbourhood = Neighbourhood(layout)
-    step_s = step_times(layout)
-    score = score_of(layout, step_s, leavers)
+    settings = Settings(layout, answer)
+    step_s = settings.paced(step_times(layout))
+    score = score_of(layout, step_s, leavers, settings)
 
     broken = chain(
         leavers.violations,
@@ -92,6 +94,7 @@ def _check(resolved: Resolved, answer: Answer | Proposal, devices_required: bool
         ineligible_tasks(layout, eligibility),
         misplaced_ranks(layout, contiguous=lean),
         exceeded_limits(layout),
+        settings.violations(),
         neighbourhood.violations(),
         changed_devices(layout, roster.tasks),
     )

@@ -36,7 +36,9 @@ def false_claims(
 def false_figures(answer: Answer | Proposal, score: Score, objective: str) -> Iterator[Violation]:
     """A wrong score, gap or status, or a bound that the answer beats."""
     if answer.score is not None:
-        figures = _paired(answer.score, score, ("waited", "goodput", "fairness", "utility", *_LESS_IS_BETTER))
+        figures = _paired(
+            answer.score, score, ("waited", "goodput", "fairness", "utility", "efficiency", "power_w", *_LESS_IS_BETTER)
+        )
         for name, stated, found in chain(figures, _paired_losses(answer.score, score)):
             if not _agree(stated, found):
                 yield Violation("score", None, f"{name} is {found:.9g}, not {stated:.9g}")

@@ -10,8 +10,10 @@ from placement.models.checker.arrays import Array, where
 from placement.models.checker.eligibility import Eligibility, demands
 from placement.models.checker.layout import Layout
 from placement.models.checker.neighbours import Neighbourhood
+from placement.models.checker.power import Headroom
 from placement.models.checker.room import Room
 from placement.models.checker.roster import Roster
+from placement.models.draws import CLUSTER
 from placement.models.limits import MAX_TASKS
 from placement.models.resolved import GPU, WHOLE, Gang, Resolved, RoleNeeds
 
@@ -51,6 +53,7 @@ class Remainder:
         self._neighbourhood = neighbourhood
         self._layout = layout
         self._room = room
+        self._headroom = Headroom(layout)
         self._eligibility = eligibility
         self._by_gpu_amount: dict[int, tuple[Array, Array]] = {}
 
@@ -119,12 +122,14 @@ class Remainder:
         # Under `max_on`, the job's domain holds at most the cap more than its other nodes do.
         selector, cap = gang.neighbours.max_on or ((), role.count)
         uncapped = slots * self._eligibility.unselected(selector, nodes) if selector else slots
+        powered = self._headroom.most_tasks(gang, nodes, slots)
         for level in reversed(range(len(self._parents))):
             unit = max([unit, *(size for size, within in segments if within == level)])
-            most, parents = role.max_per.get(level, role.count), self._parents[level][domains]
+            limit, parents = role.max_per.get(level, role.count), self._parents[level][domains]
+            most = np.minimum(limit, powered[level][domains]) if level in powered else limit
             if level == gang.within:
                 held = np.minimum(held, uncapped + cap)
             held = np.bincount(parents, np.minimum(held, most) // unit * unit).astype(np.int64)
             uncapped = np.bincount(parents, np.minimum(uncapped, most)).astype(np.int64) if selector else held
             domains = np.arange(len(held))
-        return int(min(held.sum(), uncapped.sum() + cap))
+        return int(min(held.sum(), uncapped.sum() + cap, *powered.get(CLUSTER, ())))

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from placement.models.draws import MICROWATTS, MILLIWATTS
 from placement.models.resolved import WHOLE
 from placement.problem import Problem
 from placement.problem.arrays import Floats, Ints, floats, stretches
 from placement.problem.nodes import GPUS, free_by_node
+from placement.problem.power import pooled_power
 from placement.solvers.bounds.budgeted import Budgeted
 from placement.solvers.bounds.displacement import prove_displacement
 from placement.solvers.bounds.knapsacks import Groups, least_weight, most_fitting, most_value, most_whole, round_down
@@ -43,6 +45,8 @@ def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
         return
     needs, free = problem.shapes.form_demand[jobs.job_form[hopeful]], free_by_node(problem.nodes, problem.room)
     pool = free.sum(axis=0)
+    if problem.resolved.power:
+        needs, pool = _with_power(problem, hopeful, needs, free)
     admitted, running = jobs.job_admitted[hopeful], run.start_worth.admitted
     tier_of, count = jobs.job_tier[hopeful], run.seniority_term
     tiers = Groups(tier_of, count)
@@ -92,7 +96,9 @@ def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
 
     run.prove(run.seniority_term, run.start_worth.waited + most_of(jobs.job_waited[hopeful]))
     if problem.minimises_cost:
-        run.prove(run.objective_term, run.start_worth.objective - _least_cost(problem, free, taken[:, binding]))
+        run.prove(
+            run.objective_term, run.start_worth.objective - _least_cost(problem, free, taken[: free.shape[1], binding])
+        )
     else:
         ideal = _ideal(problem, hopeful, ceilings)
         # A job that starts can only slow those that run.
@@ -104,6 +110,15 @@ def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
                 float(most_value(np.append(ideal, gains), np.append(needs[:, GPUS], gpus), pool[GPUS])),
             )
         run.prove(run.objective_term, run.start_worth.objective + most)
+
+
+def _with_power(problem: Problem, jobs: Ints, needs: Floats, free: Floats) -> tuple[Floats, Floats]:
+    """The needs and the pool with one more resource: watts, at each job's least draw."""
+    draws = [gang.draws.values() for gang in problem.shapes.gangs]
+    least, most = floats(list(map(min, draws))), max(map(max, draws), default=0)
+    pool = pooled_power(problem.tree, problem.room.power_left, free[:, GPUS] * WHOLE * most) / MICROWATTS
+    watts = needs[:, GPUS] * least[problem.jobs.job_form[jobs]] / MILLIWATTS
+    return np.column_stack((needs, watts)), np.append(free.sum(axis=0), pool * (1 + 1e-12))
 
 
 def _ideal(problem: Problem, jobs: Ints, ceilings: Floats | None) -> Floats:

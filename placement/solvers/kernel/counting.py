@@ -13,6 +13,7 @@ from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.devices import is_eligible, most_in, slots
 from placement.solvers.kernel.marking import is_barred
 from placement.solvers.kernel.packing import packing_loss
+from placement.solvers.kernel.powering import powered
 from placement.solvers.kernel.state import State
 from placement.solvers.kernel.victims import choose_victims, toll_for_bars
 
@@ -51,7 +52,7 @@ def _squash(value: float) -> float:
 
 @leaf
 def _allowed(s: State, part: int, domain: int, level: int, room: int) -> int:
-    room, unit = min(room, most_in(s, part, domain, level)), s.part_unit[part, level]
+    room, unit = min(room, most_in(s, part, domain, level), powered(s, part, domain)), s.part_unit[part, level]
     return room if unit == 1 else int(room - room % unit)
 
 
@@ -87,7 +88,7 @@ def _count_node(s: State, part: int, node: int, idle: int) -> int:
             noise = s.noise * uniform(s) if s.noise > 0 else 0.0
             count.misfit = _squash(packing_loss(s, node, part, min(room, need)) + noise)
         if s.node_idle[node] and s.noise == 0 and not (s.scatter or rationed) and s.part_crowd[part] == NONE:
-            idle = node
+            idle = node if s.part_draw[part] == 0 else NONE  # nodes that look alike may have unlike budgets
     if count.room >= need:
         count.spot, count.spot_price, count.spot_misfit = node, count.price * need, count.misfit
     return idle

@@ -6,6 +6,7 @@ from placement.problem.nodes import GPUS
 from placement.problem.shapes import UNLIMITED
 from placement.solvers.kernel.basics import link, unlink
 from placement.solvers.kernel.compiling import kernel, leaf
+from placement.solvers.kernel.powering import draw_power, lacks_power
 from placement.solvers.kernel.state import State
 
 
@@ -54,7 +55,7 @@ def best_device(s: State, node: int, share: int) -> int:
 def settle_device(s: State, part: int, task: int) -> bool:
     """Whether a task's node has room for it. A fraction keeps the device that it names, or is given the best."""
     node, device, share = s.task_node[task], s.task_device[task], s.part_share[part]
-    if slots(s, part, node, 1) == 0:
+    if slots(s, part, node, 1) == 0 or (s.part_draw[part] > 0 and lacks_power(s, part, node, 1)):
         return False
     if share > 0 and device == NONE:
         s.task_device[task] = best_device(s, node, share)
@@ -95,6 +96,8 @@ def take(s: State, part: int, task: int) -> None:
         s.free[node, resource] -= s.part_demand[part, resource]
     if s.part_share[part] > 0:
         _change_share(s, node, s.task_device[task], -s.part_share[part])
+    if s.part_draw[part] > 0:
+        draw_power(s, node, s.part_draw[part])
     _change_crowd(s, part, node, 1)
     s.task_part[task] = part
     link(s.node_head, s.task_next, s.task_previous, node, task)
@@ -107,5 +110,7 @@ def release(s: State, part: int, task: int) -> None:
         s.free[node, resource] += s.part_demand[part, resource]
     if s.part_share[part] > 0:
         _change_share(s, node, s.task_device[task], s.part_share[part])
+    if s.part_draw[part] > 0:
+        draw_power(s, node, -s.part_draw[part])
     _change_crowd(s, part, node, -1)
     unlink(s.node_head, s.task_next, s.task_previous, node, task)

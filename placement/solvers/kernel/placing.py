@@ -14,6 +14,7 @@ from placement.solvers.kernel.holding import arrange, pinned_roles, write_held
 from placement.solvers.kernel.homes import head_home, mark_held
 from placement.solvers.kernel.marking import is_barred, mark
 from placement.solvers.kernel.packing import node_changed
+from placement.solvers.kernel.powering import lacks_power, powered
 from placement.solvers.kernel.pricing import goodput_at, inside_s, value_of
 from placement.solvers.kernel.rationing import begin_rationing, end_rationing, passes_cap
 from placement.solvers.kernel.sizes import resize
@@ -152,10 +153,10 @@ def descend(s: State, job: int, role: int, spot: int) -> None:
 
 @leaf
 def _above_crowds(s: State, part: int, near: int, top: int) -> int:
-    """Climbs out of every domain below `top` in which `max_per` leaves the part too little."""
+    """Climbs out of every domain below `top` in which `max_per` or power leaves the part too little."""
     domain = near
-    while s.part_crowd[part] != NONE and domain != top:
-        if most_in(s, part, domain, s.domain_level[domain]) < s.part_count[part]:
+    while (s.part_crowd[part] != NONE or s.part_draw[part] > 0) and domain != top:
+        if min(most_in(s, part, domain, s.domain_level[domain]), powered(s, part, domain)) < s.part_count[part]:
             near = s.parent[domain]
         domain = s.parent[domain]
     return near
@@ -181,7 +182,7 @@ def _place_roles(s: State, job: int, shape: int, domain: int) -> bool:
             near = _above_crowds(s, part, near, domain)
             while recount(s, part, near) < s.part_count[part] and near != domain:
                 near = s.parent[near]
-            if cached(s, part, near).spot == NONE:
+            if cached(s, part, near).spot == NONE or lacks_power(s, part, domain, s.part_count[part]):
                 break
             descend(s, job, role, cached(s, part, near).spot)
             placed += 1

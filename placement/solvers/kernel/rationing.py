@@ -9,6 +9,7 @@ from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.counting import cached, recount
 from placement.solvers.kernel.devices import most_in
 from placement.solvers.kernel.holding import pinned_roles
+from placement.solvers.kernel.powering import powered
 from placement.solvers.kernel.state import State
 
 
@@ -49,6 +50,8 @@ def _grant(s: State, form: int, part: int, node: int, capped: bool) -> None:
     tasks, home = cached(s, part, node).room - s.ration[node], s.domain_of[node, s.part_within[part]]
     for level in range(s.node_level):
         tasks = min(tasks, most_in(s, part, s.domain_of[node, level], level) - s.ration[s.domain_of[node, level]])
+    for level in range(s.part_within[part] + 1, s.node_level):
+        tasks = min(tasks, powered(s, part, s.domain_of[node, level]) - s.ration[s.domain_of[node, level]])
     if capped:
         tasks = min(tasks, s.form_cap[form] - s.cap_spent[home])
         s.cap_spent[home] += tasks

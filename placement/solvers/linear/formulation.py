@@ -13,6 +13,7 @@ from placement.solvers.linear.choices import add_candidates, describe, read_choi
 from placement.solvers.linear.devices import SharedDevices
 from placement.solvers.linear.goodput import SeenDelays, Staircase
 from placement.solvers.linear.neighbours import NeighbourRules
+from placement.solvers.linear.power import power_budgets
 from placement.solvers.linear.rows import Program
 from placement.solvers.linear.scope import Allowance, Scope
 from placement.solvers.scores import lowered
@@ -41,6 +42,7 @@ class Formulation:
             for choice in candidate.choices if problem.holds_ranks else ():
                 rules.max_per_beside_held(program, problem, choice)
         rules.budgets(program, scope, self.candidates)
+        power_budgets(program, scope, self.candidates, allowance)
         neighbours = NeighbourRules(program, problem, self.candidates, allowance)
         rules.one_size(program, self.candidates)
         rules.equal_jobs_in_order(program, problem, self.candidates)

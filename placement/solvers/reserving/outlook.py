@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from placement.models.draws import on_model
 from placement.models.releasing import held_by
 from placement.models.resolved import GPU, WHOLE
 from placement.problem import Problem
@@ -12,6 +13,7 @@ from placement.problem.arrays import Bools, Floats, Ints, classes, floats, ints,
 from placement.problem.assignment import NONE, Assignment
 from placement.problem.markers import standing_marks
 from placement.problem.nodes import GPUS, Room, amounts_table
+from placement.problem.power import summed_by_domain
 from placement.solvers.board import Board
 from placement.solvers.prices import Prices
 from placement.solvers.reserving.spending import Spending
@@ -27,6 +29,7 @@ class Holdings:
     amounts: Ints
     share: Ints
     """The thousandths of each of its devices."""
+    draw: Ints
     device_count: Ints
     devices: Ints
     """Their numbers on the node, task after task."""
@@ -43,11 +46,13 @@ class Holdings:
 def running_holdings(problem: Problem) -> Holdings:
     """Of the running jobs, and the ranks that the damaged and the elastic keep."""
     held = list(held_by(problem.resolved, problem.resolved.load.hosts))
+    draws = [on_model(gang.draws or {"": 0}, "") for gang in problem.resolved.gangs]
     return Holdings(
         job=ints([job for job, _, _, _ in held]),
         node=problem.tree.position[ints([node for _, node, _, _ in held])],
         amounts=amounts_table([amounts for _, _, amounts, _ in held], problem.nodes.resources),
         share=np.minimum(ints([amounts.get(GPU, 0) for _, _, amounts, _ in held]), WHOLE),
+        draw=ints([draws[problem.resolved.gang_of[job]] * amounts.get(GPU, 0) for job, _, amounts, _ in held]),
         device_count=ints([len(devices) for _, _, _, devices in held]),
         devices=ints([device for _, _, _, devices in held for device in devices]),
     )
@@ -67,6 +72,7 @@ class Outlook:
             node=settled.task_node[task],
             amounts=shapes.part_demand[part],
             share=np.where(shapes.part_share[part] > 0, shapes.part_share[part], WHOLE),
+            draw=shapes.part_draw[part],
             device_count=shapes.part_devices[part],
             devices=board.device_numbers(task, shapes.part_devices[part]),
         )
@@ -80,7 +86,12 @@ class Outlook:
         self._give_back(device_free, started, -WHOLE * (started.share == WHOLE))
         marked = self._marks(np.ones(len(jobs.job_form), np.bool_))
         room = replace(
-            problem.room, free=board.state.free.copy(), device_free=device_free, hosting=hosting, marked=marked
+            problem.room,
+            free=board.state.free.copy(),
+            device_free=device_free,
+            hosting=hosting,
+            marked=marked,
+            power_left=board.state.power_left.copy(),
         )
         self.problem = self._fixing(settled, room)
 
@@ -124,7 +135,13 @@ class Outlook:
         np.add.at(free, held.node[ended], held.amounts[ended])
         self._give_back(device_free, held, held.share * ended)
         free[:, GPUS] = np.diff(starts(device_free == WHOLE)[self.problem.nodes.device_start])
-        room = replace(now, free=free, device_free=device_free, marked=self._marks(staying))
+        room = replace(
+            now,
+            free=free,
+            device_free=device_free,
+            marked=self._marks(staying),
+            power_left=now.power_left + _drawn(self.problem, held.node[ended], held.draw[ended]),
+        )
         budgets = replace(self.problem.budgets, budget_left=self._spent.of(staying).left())
         return replace(self.problem, room=room, budgets=budgets)
 
@@ -155,18 +172,28 @@ class Outlook:
         return standing_marks(problem.resolved, problem.tree, problem.markers, forms, nodes)
 
 
+def _drawn(problem: Problem, nodes: Ints, draws: Ints) -> Ints:
+    """Shaped like `Room.power_left`."""
+    return summed_by_domain(problem.tree, nodes, draws) if problem.resolved.power else ints([])
+
+
 class Place(NamedTuple):
     shape: int
     nodes: Ints
     """Those of the ranks that are not held."""
+    drawn: Ints
+    """The power that they need, by domain."""
 
 
 def place_of(problem: Problem, assignment: Assignment | None, job: int) -> Place | None:
     if assignment is None or assignment.job_shape[job] == NONE:
         return None
     alone = np.arange(len(assignment.job_shape)) == job
-    tasks, _ = problem.shapes.tasks_of(assignment.job_shape, problem.jobs.task_start, alone)
-    return Place(assignment.job_shape.item(job), np.unique(assignment.task_node[tasks]))
+    tasks, parts = problem.shapes.tasks_of(assignment.job_shape, problem.jobs.task_start, alone)
+    nodes = assignment.task_node[tasks]
+    return Place(
+        assignment.job_shape.item(job), np.unique(nodes), _drawn(problem, nodes, problem.shapes.part_draw[parts])
+    )
 
 
 class Trial:
