@@ -9,6 +9,7 @@ from itertools import product
 from operator import itemgetter
 from pathlib import Path
 from random import Random
+from typing import NamedTuple
 
 import numpy as np
 
@@ -97,11 +98,17 @@ def random_jobs(workloads: list[list[dict]], gpus: int, seed: int) -> list[tuple
     return jobs
 
 
-def capped_alike(jobs: list[tuple[int, list[dict]]], total_w: float) -> float:
-    """The goodput under the highest limit for all that the budget allows, each job in its fastest setting within it.
+class Alike(NamedTuple):
+    """The goodput with one limit for all."""
 
-    It is given more than it could have: the racks' budgets as one, and any limit between two measured ones.
-    """
+    even: float
+    """The limit is the budget over the GPUs."""
+    ideal: float
+    """It is the highest at which the measured draws fit the racks' budgets taken as one, so a rack may be overdrawn."""
+
+
+def capped_alike(jobs: list[tuple[int, list[dict]]], total_w: float) -> Alike:
+    """Each job has its fastest setting within the limit, on a straight line between the measured ones."""
     limits = sorted({each["limit_w"] for _, own in jobs for each in own})
     draws, goodputs = np.zeros((2, len(limits)))
     for gpus, own in jobs:
@@ -109,7 +116,8 @@ def capped_alike(jobs: list[tuple[int, list[dict]]], total_w: float) -> float:
         best = [max((each for each in own if each["limit_w"] <= limit), key=itemgetter("speed")) for limit in measured]
         draws += gpus * np.interp(limits, measured, [each["draw_w"] for each in best])
         goodputs += gpus * np.interp(limits, measured, [each["speed"] for each in best])
-    return float(np.interp(total_w, np.maximum.accumulate(draws), goodputs))
+    even = np.interp(total_w / sum(gpus for gpus, _ in jobs), limits, goodputs)
+    return Alike(float(even), float(np.interp(total_w, np.maximum.accumulate(draws), goodputs)))
 
 
 def under_cap(model: str, workloads: list[list[dict]], share: float, seed: int, racks: int = RACKS, **options) -> tuple:
@@ -124,13 +132,12 @@ if __name__ == "__main__":
     for label, choices in ("One job", lone_choices), ("Six jobs in a rack", rack_choices):
         found = [same for model in RATED_W for same in choices(data, model)]
         print(f"{label}: {sum(found)} of {len(found)} equal exhaustive search")
-    print("GPU | Budget | Choice | Alike | Ours | Gain | Least gain | Gap | Left waiting")
-    for model, share, choice in product(RATED_W, (0.4, 0.5, 0.6), ("limit", "limit and batch")):
+    print("GPU | Budget | Goodput | Over even | Over ideal | Least over ideal | Gap | Left waiting")
+    for model, share in product(RATED_W, (0.4, 0.5, 0.6)):
         workloads = list(measured_settings(data, model).values())
-        workloads = list(map(at_fastest_batch, workloads)) if choice == "limit" else workloads
-        results = [under_cap(model, workloads, share, seed) for seed in range(3)]
-        ours, alike = np.array([(answer.score.goodput, alike) for answer, alike in results]).T
-        gains, gap = ours / alike - 1, statistics.fmean(answer.gap for answer, _ in results)
-        figures = f"{alike.mean():.1f} | {ours.mean():.1f} | {gains.mean():+.1%} | {gains.min():+.1%} | {gap:.1%}"
-        waiting = sum(len(answer.unplaced) for answer, _ in results)
-        print(f"{model.upper()} | {share:.0%} | {choice} | {figures} | {waiting}")
+        answers, alike = zip(*(under_cap(model, workloads, share, seed) for seed in range(3)), strict=True)
+        ours = np.array([answer.score.goodput for answer in answers])
+        even, ideal = ours / np.array(alike).T - 1
+        gap, waiting = statistics.fmean(each.gap for each in answers), sum(len(each.unplaced) for each in answers)
+        gains = f"{even.mean():+.1%} | {ideal.mean():+.1%} | {ideal.min():+.1%}"
+        print(f"{model.upper()} | {share:.0%} | {ours.mean():.1f} | {gains} | {gap:.1%} | {waiting}")

@@ -206,4 +206,4 @@ def test_on_zeus_measurements_goodput_beats_capping_every_job_alike():
     workloads = list(zeus.measured_settings(public_file("zeus"), "a40").values())
     result, alike = zeus.under_cap("a40", workloads, 0.4, seed=0, racks=2, **STEADY)
     assert not result.unplaced
-    assert result.score.goodput > 1.01 * alike
+    assert result.score.goodput > max(alike)

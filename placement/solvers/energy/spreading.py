@@ -20,7 +20,7 @@ from placement.solvers.energy.tuning import Tuning, tune
 from placement.solvers.run import Run
 from placement.solvers.twins import earliest_first
 
-_FILLS = 1.0, 0.9, 0.75, 0.5
+_FILLS = 1.0, 0.97, 0.92, 0.7
 """The shares of the pool's spare power that the trials hand out. The less, the more easily the jobs fit."""
 _WITHOUT_TRAINING = Profile(Training(compute_s=1, bytes_per_step=0), "ring", compute_s=1, bytes_per_step=0, speed={})
 
@@ -36,7 +36,7 @@ def spread(
         if number and budget.seconds < longest_s:
             budget.note_hurried()
             break
-        began, share = time.monotonic(), budget.share(1 / (len(_FILLS) - number))
+        began, share = time.monotonic(), budget.share(0.5 if fill != _FILLS[-1] else 1)
         trial = Run(compile_problem(aims.as_request(fill)))
         longest_s = max(longest_s, 3 * (time.monotonic() - began))
         solver(trial, share.share(0.6))
