@@ -56,6 +56,20 @@ _add_fabric("graph", "node_link:read_node_link", "A network in node-link JSON, r
 _add_fabric("topograph", "topograph:read_topograph", "One of Topograph's cluster models.")
 
 
+@app.command("nvidia-smi")
+def nvidia_smi(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="One for all nodes, or each named after one.")],
+    cluster: Annotated[str, typer.Option(metavar="FILE", help="The request or cluster that has the nodes.")],
+    nodes: Annotated[str | None, typer.Option(metavar="HOSTLIST", help="The nodes that the file describes.")] = None,
+    output: Output = STANDARD_STREAM,
+) -> None:
+    """The wiring inside nodes, from the output of `nvidia-smi topo -m`."""
+    from placement.formats.base import read_base
+    from placement.formats.nvidia_smi import attach_wirings
+
+    write_imported(attach_wirings(list(map(_file, files)), read_base(_file(cluster)), nodes), output)
+
+
 @app.command()
 def openb(
     nodes: Annotated[str, typer.Argument(metavar="NODES.csv", help="The node list.")],

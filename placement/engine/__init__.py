@@ -15,6 +15,7 @@ from placement.engine.sizing import with_sizes
 from placement.engine.starting import first_run
 from placement.engine.supervising import Publisher, Supervisor
 from placement.engine.warming import warm_up
+from placement.engine.wired import choose_wired_devices
 from placement.engine.yielding import answer_with_yielding
 from placement.models.answer import Answer, Verdict
 from placement.models.checker import check
@@ -92,7 +93,9 @@ def _finish(resolved: Resolved, run: Run, solver: str, budget: Budget) -> Answer
 
 def _released(resolved: Resolved, answer: Answer, started: float) -> Answer:
     with collector_paused():
-        return _checked(resolved, hide_placeholders(resolved, answer), started)
+        answer = hide_placeholders(resolved, answer)
+        choose_wired_devices(resolved, answer)
+        return _checked(resolved, answer, started)
 
 
 def _checked(resolved: Resolved, answer: Answer, started: float) -> Answer:
@@ -111,4 +114,5 @@ def _finishing_s(run: Run, first_answer_s: float) -> float:
     tasks = int(run.problem.shapes.form_tasks[run.problem.jobs.job_form[run.queue[run.best.placed[run.queue]]]].sum())
     sentences = len(set(run.problem.jobs.job_form[~run.best.placed].tolist()))
     auditing_s = 3e-5 * run.problem.tree.node_count * (len(run.problem.jobs.starving) > 0)
-    return auditing_s + first_answer_s + 1e-6 * tasks + 3e-6 * len(run.queue) + 2e-5 * sentences
+    wiring_s = 1e-5 * tasks * bool(run.problem.resolved.fleet.wirings)
+    return auditing_s + wiring_s + first_answer_s + 1e-6 * tasks + 3e-6 * len(run.queue) + 2e-5 * sentences

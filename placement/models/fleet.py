@@ -16,6 +16,7 @@ from placement.models.limits import (
 from placement.models.quantities import amounts_of, gpu_key
 from placement.models.request import Cluster, Link, Node, Quantity
 from placement.models.resolved import GPU, NODE, WHOLE, Amounts, Fleet
+from placement.models.wirings import resolve_wirings
 from placement.models.wording import placed_under, show, suggest
 
 
@@ -49,6 +50,7 @@ def resolve_fleet(cluster: Cluster) -> Fleet:
         uplink_gbps=_level_speeds(cluster.network.uplink_gbps, levels, domains),
     )
     _override_speeds(fleet, cluster.network.links)
+    fleet.wirings.extend(resolve_wirings(cluster.wirings, fleet))
     return fleet
 
 

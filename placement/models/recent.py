@@ -12,7 +12,7 @@ from placement.models.request import Cluster
 from placement.models.resolved import Fleet
 
 _MOST_KEPT = 4
-_built_from = attrgetter("name", "resources", "labels", "gpu_model", "uplink_gbps", "cost_per_hour")
+_built_from = attrgetter("name", "resources", "labels", "gpu_model", "wiring", "uplink_gbps", "cost_per_hour")
 """All that a fleet and its `compiled` parts read of a node. Load, cordons, taints and windows are read afresh."""
 
 _lock = threading.Lock()
@@ -22,7 +22,7 @@ _kept: dict[bytes, Fleet] = {}
 
 def recent_fleet(cluster: Cluster) -> Fleet:
     """As `resolve_fleet`. The key is the cluster's whole description, so two different ones never share it."""
-    key = fingerprint((cluster.levels, cluster.network, list(map(_built_from, cluster.nodes))))
+    key = fingerprint((cluster.levels, cluster.network, cluster.wirings, list(map(_built_from, cluster.nodes))))
     with _lock:
         fleet = _kept.pop(key, None)
     if fleet is None:

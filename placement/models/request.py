@@ -51,9 +51,17 @@ class Node(_Input, frozen=True, kw_only=True):
     used: Annotated[_Resources, _about("Load that no listed job explains.")] = {}
     taints: Annotated[list[str], _about("A new task must tolerate every one.")] = []
     schedulable: Annotated[bool, _about("False keeps new tasks off the node.")] = True
+    wiring: Annotated[str | None, _about("One of the cluster's `wirings`.")] = None
     uplink_gbps: Annotated[_Positive | None, _about("Overrides the network's speed for this node.")] = None
     cost_per_hour: Annotated[_NotNegative, _about("Paid while the node hosts a task.")] = 0.0
     available_s: Annotated[_Seconds | None, _about("It takes only jobs known to end within this time.")] = None
+
+
+class NodeWiring(_Input, frozen=True, kw_only=True):
+    """The links inside a node. A row names one to each GPU, as `nvidia-smi topo -m` does: `X NV2 PIX SYS`."""
+
+    gpus: Annotated[list[str], Meta(min_length=1, description="A row for each GPU, with `X` in its own place.")]
+    nics: Annotated[list[str], Meta(max_length=limits.MAX_WIRED_NICS, description="A row for each adapter.")] = []
 
 
 class Link(_Input, frozen=True, kw_only=True):
@@ -98,6 +106,9 @@ class Cluster(_Input, frozen=True, kw_only=True):
     levels: Annotated[list[_Name], _about("Node label keys, widest first. `node` is always the last level.")] = []
     network: Network = Network()
     power: ClusterPower | None = None
+    wirings: Annotated[
+        dict[_Name, NodeWiring], Meta(max_length=limits.MAX_WIRINGS, description="By the name that nodes give.")
+    ] = {}
 
 
 class Segment(_Input, frozen=True, kw_only=True):

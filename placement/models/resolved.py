@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 from msgspec import Struct
@@ -29,6 +30,15 @@ Selection = tuple[tuple[str, frozenset[str]], ...]
 """A selector: each label, with its values."""
 
 
+@dataclass(frozen=True, eq=False)
+class Wiring:
+    """The strength of each link inside a node. It is hashed by identity, which makes it a cheap key."""
+
+    gpus: Sequence[Sequence[int]]
+    nics: Sequence[Sequence[int]]
+    """By adapter, then GPU."""
+
+
 class Fleet(Struct, frozen=True):
     """The cluster. Lists hold one item for each node, in the request's order, unless they say otherwise."""
 
@@ -48,6 +58,8 @@ class Fleet(Struct, frozen=True):
     """By level, then node: its domain, numbered from 0 in order of first appearance. A node's own is its index."""
     uplink_gbps: list[list[float]]
     """By level, then domain. Infinite where no speed is stated."""
+    wirings: list[Wiring | None] = []
+    """Empty if no node has one."""
     _compiled: dict[Hashable, Any] = {}
 
     def compiled(self, key: Hashable, build: Callable[[], _Built]) -> _Built:

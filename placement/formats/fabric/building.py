@@ -60,7 +60,7 @@ def build_request(
         notes.append(f"{unknown:,} of {len(cables):,} links state no speed, so their uplinks never limit.")
     if base.cluster.levels or base.cluster.network.uplink_gbps or base.cluster.network.links:
         notes.append(f"The levels and uplinks of --cluster are replaced. The levels are now {', '.join(levels)}.")
-    request = read(replace(base, cluster=Cluster(nodes=placed, levels=levels, network=network)), Request)
+    request = read(replace(base, cluster=replace(base.cluster, nodes=placed, levels=levels, network=network)), Request)
     resolve_jobs(request)
     return Imported(request, notes)
 
