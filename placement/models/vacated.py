@@ -63,7 +63,8 @@ def wrongly_vacated(resolved: Resolved, answer: Answer | Proposal) -> Iterator[V
 
 def show_placeholders(resolved: Resolved, vacating: Vacating, answer: Answer | Proposal) -> Proposal:
     """For an answer in which `wrongly_vacated` finds nothing."""
-    proposal = convert(replace(answer, ledger=None), Proposal, from_attributes=True)  # an unset one does not convert
+    stated = replace(answer, ledger=None, retuned=answer.retuned or [])  # unset fields do not convert
+    proposal = convert(stated, Proposal, from_attributes=True)
     running = {resolved.request.jobs[index].name for index in resolved.load.nodes}
     leavers = [entry.get("job", "") for entry in answer.preempted]
     leavers += [each.job for each in answer.allocations if each.job in running]
