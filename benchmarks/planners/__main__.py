@@ -1,6 +1,6 @@
-"""Times the planners and compares them with their baselines: `python -m benchmarks.planners [KIND ...]`.
+"""`split` and `pipeline` beside their baselines: `python -m benchmarks.planners [KIND ...]`.
 
-Each kind's module yields `cases()`: a label and a request. Those that read public data need `PLACEMENT_DATA`.
+Each kind's module yields `cases()`: a label and a request. They need `PLACEMENT_DATA`.
 """
 
 import math
@@ -9,7 +9,6 @@ import time
 from pkgutil import resolve_name
 
 import placement
-from placement.models.plans import KINDS
 from placement.models.plans.base import Plan
 from placement.planning import warm_up
 
@@ -25,7 +24,7 @@ def _against_baselines(plan: Plan) -> str:
 
 if __name__ == "__main__":
     warm_up()
-    for kind in sys.argv[1:] or KINDS:
+    for kind in sys.argv[1:] or ["split", "pipeline"]:
         for label, request in resolve_name(f"benchmarks.planners.{kind}:cases")():
             began = time.process_time()
             plan = placement.plan(kind, request)

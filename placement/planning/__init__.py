@@ -33,7 +33,8 @@ def plan(
     found = planner(request, budget)
 
     gap = None if found.bound is None else _gap(found.value, found.bound)
-    optimal = gap is not None and gap <= OPTIMAL_GAP
+    # The bound says nothing of plans that would miss by less, and the search for those may have been cut short.
+    optimal = gap is not None and gap <= OPTIMAL_GAP and not (found.missed and budget.limit_met)
     found = replace(
         found,
         kind=kind,

@@ -60,6 +60,12 @@ def test_impossible_targets_get_the_nearest():
     assert (misses(plan), plan.target_met) == ({"gpus[0].memory": 50e9}, False)
 
 
+def test_a_miss_that_there_was_no_time_to_prove_is_not_called_optimal():
+    request = {**EXAMPLE, "gpus": [{"model": "A100", "count": 2}], "options": {"time_limit_s": 0}}
+    plan = placement.plan("pipeline", request)
+    assert (plan.gap, plan.status, len(plan.warnings)) == (0, "feasible", 1)
+
+
 def test_a_deep_model_fits_its_gpus_even_with_no_time():
     layers = [{"name": f"l{n}", "time_s": 0.001, "memory": 1} for n in range(300)]
     request = {"layers": layers, "gpus": [{"model": "T4", "memory": 3}], "rate_per_s": 1}

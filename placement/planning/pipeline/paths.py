@@ -103,6 +103,7 @@ class Search:
         """A quick search among likely cuts is always completed. With a budget, the exact one follows."""
         chain, demand = self._chain, self._goal.demand
         network = _Network(chain, chain.likely_cuts(_FIRST_CUTS), demand, _NO_LIMIT)
+        self._conclude(chain.floor(self._goal.costs, demand))
         self._set_prices(network)
         whole = len(network.cuts) > len(chain)
         self._conclude(chain.floor(self._weights, demand) - self._allowance)
