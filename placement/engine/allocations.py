@@ -67,6 +67,8 @@ def _tasks(run: Run, assignment: Assignment, started: Ints) -> tuple[list[list[T
     role_first = np.repeat(first, counts)
     rank = task - role_first
     loose = (shapes.role_before[role] == NONE) & (shapes.part_pinned[part] == NONE)
+    routed = np.append(problem.routes.profile_route != NONE, False)[state.job_profile[state.task_job[first]]]
+    loose &= ~routed & ~problem.rank_rules.part_bound[part]
     order = np.where(np.repeat(loose, counts), state.task_node[task], task)
     task = task[np.lexsort((state.task_device[task], order, role_first))]
     wanted = np.repeat(shapes.part_devices[part], counts)

@@ -156,6 +156,8 @@ class _Explainer:
             where += " on one GPU model"
         if held == role.count and gang.neighbours.max_on:
             return f"it does not fit under that cap{where}"
+        if held == role.count and role.nvlink_unit and len(gang.roles) == 1:
+            return f"its NVLink domains lack room for runs of {role.nvlink_unit}{where}"
         if held == role.count:
             return f"its roles fit one by one and not together{where}"
         tasks = f"{role.name} task" if len(gang.roles) > 1 else "task"

@@ -24,6 +24,8 @@ def describe_role(role: RoleNeeds, named: bool, levels: list[str]) -> str:
     tasks = counted(role.count, f"{role.name} task" if named else "task")
     needs = " + ".join(amount(*each) for each in role.amounts.items()) or "no resources"
     rules = [f"each {size} in one {levels[level]}" for size, level in role.segments]
+    rules += [f"each {role.nvlink_unit} in one NVLink domain"] if role.nvlink_unit > 1 else []
+    rules += [f"neighbouring stages never in one {levels[role.stages.level]}"] if role.stages else []
     rules += [f"at most {most} per {levels[level]}" for level, most in role.max_per.items()]
     return f"{tasks} of {needs}" + (f" ({', '.join(rules)})" if rules else "")
 

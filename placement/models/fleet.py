@@ -13,6 +13,7 @@ from placement.models.limits import (
     MAX_NODES,
     require_at_most,
 )
+from placement.models.presets import with_system
 from placement.models.quantities import amounts_of, gpu_key
 from placement.models.request import Cluster, Link, Node, Quantity
 from placement.models.resolved import GPU, NODE, WHOLE, Amounts, Fleet
@@ -36,7 +37,8 @@ def resolve_fleet(cluster: Cluster) -> Fleet:
         require_unique(names, "node", lambda node: f"cluster.nodes[{origins[node]}].name")
     models = [entry.gpu_model for entry in entries]
     folded = {model: (model or "").casefold() for model in set(models)}
-    domains = _domains(levels, entries)
+    domains, network = _domains(levels, entries), with_system(cluster.network)
+    clique = network.nvlink_label
     fleet = Fleet(
         levels=levels,
         names=names,
@@ -47,7 +49,9 @@ def resolve_fleet(cluster: Cluster) -> Fleet:
         capacity=list(map(kinds.__getitem__, kind_of)),
         models=list(map(folded.__getitem__, models)),
         domains=domains,
-        uplink_gbps=_level_speeds(cluster.network.uplink_gbps, levels, domains),
+        uplink_gbps=_level_speeds(network.uplink_gbps, levels, domains),
+        network=network,
+        cliques=[] if clique is None else _cliques(clique, levels, domains, entries),
     )
     _override_speeds(fleet, cluster.network.links)
     fleet.wirings.extend(resolve_wirings(cluster.wirings, fleet))
@@ -113,6 +117,12 @@ def _domains(levels: list[str], entries: list[Node]) -> list[list[int]]:
         values = [entry.labels.get(key, node) for node, entry in enumerate(entries)]
         domains.append(number_equals(zip(domains[-1], values, strict=True) if domains else values))
     return [*domains, list(range(len(entries)))]
+
+
+def _cliques(label: str, levels: list[str], domains: list[list[int]], entries: list[Node]) -> list[int]:
+    if label in levels:
+        return domains[levels.index(label)]
+    return number_equals([entry.labels.get(label, node) for node, entry in enumerate(entries)])
 
 
 def _level_speeds(stated: dict[str, float], levels: list[str], domains: list[list[int]]) -> list[list[float]]:

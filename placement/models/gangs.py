@@ -6,6 +6,8 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from placement.models.axes import require_one_size, with_axes
+from placement.models.cliques import nvlink_unit
 from placement.models.errors import InputError
 from placement.models.fleet import level_index
 from placement.models.grouping import build_distinct, fingerprint, require_unique
@@ -13,7 +15,7 @@ from placement.models.limits import MAX_GPUS, MAX_SIZES_IN_ALL, MAX_TASKS, requi
 from placement.models.neighbours import resolve_neighbours, resolve_selector
 from placement.models.quantities import amounts_of, gpu_key
 from placement.models.request import Job, Role
-from placement.models.resolved import GPU, WHOLE, Amounts, Gang, RoleNeeds, gpus_of
+from placement.models.resolved import GPU, WHOLE, Amounts, Fleet, Gang, RoleNeeds, gpus_of
 from placement.models.sizes import allowed_counts, size_running_jobs
 from placement.models.turns import time_left_s
 from placement.models.wording import placed_under, show
@@ -23,7 +25,7 @@ _SHARE_ROUNDING = 1e-6
 """0.29 × 100 is just below 29 in floating point."""
 
 
-def resolve_gangs(jobs: list[Job], levels: list[str], windows_s: list[float]) -> tuple[list[Gang], list[int]]:
+def resolve_gangs(jobs: list[Job], fleet: Fleet, windows_s: list[float]) -> tuple[list[Gang], list[int]]:
     """The distinct gangs, and each job's. `windows_s` has the nodes' distinct `available_s`, in rising order."""
     keys = [
         fingerprint(
@@ -37,11 +39,13 @@ def resolve_gangs(jobs: list[Job], levels: list[str], windows_s: list[float]) ->
                 job.apart,
                 job.even_split,
                 job.max_on,
+                job.training.axes if job.training and (job.training.axes or job.training.model) else None,
             )
         )
         for job in jobs
     ]
-    gangs, gang_of = build_distinct(jobs, keys, partial(_gang, levels), "jobs[{}]")
+    clique = None if fleet.network.nvlink_label in fleet.levels else fleet.network.nvlink_label
+    gangs, gang_of = build_distinct(jobs, keys, partial(_gang, fleet.levels, clique), "jobs[{}]")
     if windows_s:
         gangs, gang_of = _by_window(jobs, gangs, gang_of, [*windows_s, math.inf])
     largest = [gang.resized(gang.counts[-1]) if gang.counts else gang for gang in gangs]
@@ -70,16 +74,20 @@ def _prefer_binds(job: Job) -> bool:
     return job.prefer is not None and job.waited_s < job.prefer.wait_s
 
 
-def _gang(levels: list[str], job: Job) -> Gang:
+def _gang(levels: list[str], clique: str | None, job: Job) -> Gang:
+    """`clique` is the label of NVLink domains, unless they form a level."""
     roles = []
     for position, role in enumerate(job.roles):
         try:
-            roles.append(_role(levels, role))
+            unit = nvlink_unit(job, role, clique) if clique else 0
+            roles.append(
+                replace(_role(levels, replace(role, segments=[])), nvlink_unit=unit) if unit else _role(levels, role)
+            )
         except InputError as error:
             raise placed_under(f"roles[{position}]", error) from None
     if len(roles) > 1:
         require_unique([role.name for role in roles], "role", "roles[{}].name".format)
-    within = None if job.within is None else level_index(levels, job.within, "within")
+    within = None if job.within is None or job.within == clique else level_index(levels, job.within, "within")
     prefer = None if job.prefer is None else level_index(levels, job.prefer.within, "prefer.within")
     if prefer is not None and _prefer_binds(job):
         within, prefer = max(prefer, within or 0), None
@@ -89,7 +97,13 @@ def _gang(levels: list[str], job: Job) -> Gang:
     elastic, counts = allowed_counts(job.roles)
     roles.append(roles.pop(elastic))
     gang = Gang(roles, within, prefer, job.mix_gpu_models, gpus_of(roles), neighbours)
-    return replace(gang, counts=counts, extra_priority=job.roles[elastic].extra_priority) if counts else gang
+    if counts:
+        require_one_size(job)
+        gang = replace(gang, counts=counts, extra_priority=job.roles[elastic].extra_priority)
+    try:
+        return with_axes(gang, job.training.axes, levels) if job.training and job.training.axes else gang
+    except InputError as error:
+        raise placed_under("training", error) from None
 
 
 def _role(levels: list[str], role: Role) -> RoleNeeds:

@@ -18,7 +18,11 @@ def holding(fleet: Fleet, gang: Gang, within: str | None, nodes: list[int]) -> G
     remaining = iter(nodes)
     roles = [replace(role, held=tuple(islice(remaining, role.count))) for role in gang.roles]
     together = gang.neighbours.together
-    levels = (gang.within, None if within is None else fleet.levels.index(within), together[1] if together else None)
+    levels = (
+        gang.within,
+        fleet.levels.index(within) if within in fleet.levels else None,
+        together[1] if together else None,
+    )
     kept = [level for level in levels if level is not None and len({fleet.domains[level][n] for n in hosts}) == 1]
     return replace(gang, roles=roles, within=max(kept, default=None), holds=True)
 

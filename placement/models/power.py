@@ -162,6 +162,8 @@ def _refuse_changes(resolved: Resolved) -> None:
         if job.preemptible or job.movable:
             name = "preemptible" if job.preemptible else "movable"
             refuse(f"jobs[{index}].{name}", f"`{name}`")
+        if any(role.nvlink_unit for role in resolved.gangs[resolved.gang_of[index]].roles):
+            refuse(f"jobs[{index}]", "a rule on NVLink domains that are no level")
         if resolved.gangs[resolved.gang_of[index]].counts:
             refuse(f"jobs[{index}].roles", "a role with `max_count` or `sizes`")
 

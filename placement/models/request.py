@@ -81,6 +81,17 @@ class Network(_Input, frozen=True, kw_only=True):
     sharing: Annotated[
         Literal["load", "equal"], _about("Whether other jobs on a link count by how busy they keep it, or fully.")
     ] = "load"
+    system: Annotated[str | None, _about("A preset such as dgx-h100, for the speeds that are not stated.")] = None
+    nvlink_label: Annotated[
+        _Name | None, _about("The node label that names an NVLink domain. `within` and segments may use it.")
+    ] = None
+    routing: Annotated[
+        Literal["ideal", "ecmp"], _about("Whether an uplink's ports share its traffic evenly, or by hash.")
+    ] = "ideal"
+    port_gbps: Annotated[_Positive | None, _about("With `ecmp`: one port of a switch; by default 400.")] = None
+    channels: Annotated[
+        int, Meta(ge=1, le=1024, description="With `ecmp`: the connections that a ring's hop is spread over.")
+    ] = 8
 
 
 class PowerDomain(_Input, frozen=True, kw_only=True):
@@ -165,6 +176,37 @@ class Throughput(_Input, frozen=True, kw_only=True):
     gpu_model: Annotated[str, _about("Leave it out for nodes that state none.")] = ""
 
 
+class MeasuredStep(_Input, frozen=True, kw_only=True):
+    """How long a step took on nodes under one switch, with no other job on their links."""
+
+    gpus_per_node: Annotated[list[_Count], Meta(min_length=1, description="For each node that it used, in any order.")]
+    step_s: Annotated[_Positive, _about("The whole step.")]
+    gpu_model: Annotated[str | None, _about("Leave it out to mean any.")] = None
+
+
+class Axis(_Input, frozen=True, kw_only=True):
+    """One dimension of a parallel layout."""
+
+    name: Annotated[Literal["tensor", "pipeline", "data", "expert"], _about("It settles the pattern of traffic.")]
+    size: Annotated[_Count, _about("The GPUs in one group. All the sizes multiply to the job's GPUs.")]
+    bytes_per_step: Annotated[Quantity | None, _about("What one GPU exchanges; by default derived from `model`.")] = (
+        None
+    )
+    apart: Annotated[str | None, _about("A level: neighbouring pipeline stages share none of its domains.")] = None
+
+
+class Transformer(_Input, frozen=True, kw_only=True):
+    """The size of a language model."""
+
+    parameters: Annotated[float, Meta(ge=1, le=1e14, description="All of them, those of experts included.")]
+    layers: Annotated[int, Meta(ge=1, le=10_000, description="Its depth.")]
+    hidden: Annotated[int, Meta(ge=1, le=1_000_000, description="Its width.")]
+    sequence: Annotated[int, Meta(ge=1, le=10**9, description="The tokens in one sample.")] = 4096
+    expert_parameters: Annotated[float, Meta(ge=0, le=1e14, description="Those of all routed experts.")] = 0.0
+    experts: Annotated[_Count, _about("In each layer.")] = 1
+    active_experts: Annotated[_Count, _about("How many each token visits.")] = 1
+
+
 class MaxOn(_Input, frozen=True, kw_only=True):
     """At most `tasks` of the job's tasks lie on the nodes that `selector` matches, such as spot capacity."""
 
@@ -175,8 +217,19 @@ class MaxOn(_Input, frozen=True, kw_only=True):
 class Training(_Input, frozen=True, kw_only=True):
     """What one training step computes and sends."""
 
-    compute_s: Annotated[_Positive, _about("One step's computing time at speed 1.")]
-    bytes_per_step: Annotated[Quantity, _about("The size of what is exchanged, such as the gradients.")]
+    compute_s: Annotated[_Positive, _about("One step's computing time at speed 1. Required without `model`.")] = 0.0
+    bytes_per_step: Annotated[
+        Quantity | None, _about("The size of what is exchanged, such as the gradients. Required without axes or model.")
+    ] = None
+    axes: Annotated[list[Axis], Meta(max_length=4, description="Its parallel layout, innermost first.")] = []
+    model: Annotated[str | Transformer | None, _about("A preset such as llama3-70b, or a model's size.")] = None
+    batch_tokens: Annotated[
+        Annotated[int, Meta(ge=1, le=10**12)] | None, _about("With `model`: the global batch; by default 4,194,304.")
+    ] = None
+    measured: Annotated[
+        list[MeasuredStep],
+        Meta(max_length=limits.MAX_SIZES, description="Replaces the formula on the placements that it lists."),
+    ] = []
     pattern: Annotated[Pattern, _about("How it is exchanged.")] = "ring"
     speed: Annotated[dict[str, _Positive], _about("By GPU model; 1 where not stated.")] = {}
     throughput: Annotated[

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from placement.models.answer import Allocation, Answer, Proposal, ProposedAllocation
 from placement.models.holding import holding, running_devices
 from placement.models.leaving import Footprint, without
-from placement.models.profiles import at_size, depends_on_size
+from placement.models.profiles import at_size
 from placement.models.resolved import Resolved
 
 
@@ -20,7 +20,7 @@ def with_counts(resolved: Resolved, counts: Mapping[int, int]) -> Resolved:
     for index, count in counts.items():
         gangs.append(gangs[gang_of[index]].resized(count))
         gang_of[index] = len(gangs) - 1
-        if profile_of[index] >= 0 and depends_on_size(profiles[profile_of[index]].written):
+        if profile_of[index] >= 0 and profiles[profile_of[index]].sized:
             profiles.append(at_size(profiles[profile_of[index]], gangs[-1]))
             profile_of[index] = len(profiles) - 1
     return replace(resolved, gangs=gangs, gang_of=gang_of, profiles=profiles, profile_of=profile_of)

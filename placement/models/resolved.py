@@ -3,13 +3,13 @@
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from placement.models.draws import Power
-from placement.models.request import Node, Request, Training
+from placement.models.request import Network, Node, Request, Training
 
 GPU = "gpu"
 MODEL_PREFIX = "gpu:"
@@ -58,6 +58,10 @@ class Fleet(Struct, frozen=True):
     """By level, then node: its domain, numbered from 0 in order of first appearance. A node's own is its index."""
     uplink_gbps: list[list[float]]
     """By level, then domain. Infinite where no speed is stated."""
+    network: Network
+    """With its `system` filled in."""
+    cliques: list[int]
+    """Its NVLink domain, numbered from 0; a node without the label is alone. Empty without an `nvlink_label`."""
     wirings: list[Wiring | None] = []
     """Empty if no node has one."""
     _compiled: dict[Hashable, Any] = {}
@@ -72,6 +76,19 @@ class Fleet(Struct, frozen=True):
         """The label path of the domain that holds `node`. Its name stands in for a label that it lacks."""
         labels, name = self.entries[node].labels, self.names[node]
         return [name if key == NODE else labels.get(key, name) for key in self.levels[: level + 1]]
+
+
+class Stages(NamedTuple):
+    """Ranks `stride` apart are neighbours on a circle of `length` stages, and share no domain of `level`."""
+
+    level: int
+    stride: int
+    length: int
+
+    def neighbour(self, rank: Any, step: int) -> Any:
+        """Of a rank, or of an array of them."""
+        stage = rank // self.stride % self.length
+        return rank + ((stage + step) % self.length - stage) * self.stride
 
 
 class RoleNeeds(Struct, frozen=True):
@@ -101,6 +118,9 @@ class RoleNeeds(Struct, frozen=True):
 
     window_s: float = 0.0
     """The shortest `available_s` of any node in which its job is known to end; infinite if there is none."""
+    nvlink_unit: int = 0
+    """Each run of so many ranks lies in one NVLink domain. Where those form a level, `segments` says it instead."""
+    stages: Stages | None = None
 
 
 class Neighbours(Struct, frozen=True):
@@ -171,15 +191,24 @@ def gpus_of(roles: list[RoleNeeds]) -> float:
     return sum([role.count * role.amounts.get(GPU, 0) for role in roles]) / WHOLE
 
 
+class Exchange(NamedTuple):
+    """A parallel axis."""
+
+    name: str
+    size: int
+    bytes: float
+
+
 class Profile(Struct, frozen=True):
     """A job's `training` block at one size. Equal blocks share one, and `profiles.at_size` gives it at another."""
 
     written: Training
+    """With what its `model` implies."""
     pattern: str
     compute_s: float
     """At this size and speed 1."""
     bytes_per_step: float
-    """Times `sending_share`."""
+    """Times `sending_share`. With axes, it is 1."""
     speed: dict[str, float]
     """By case-folded model."""
     measured: dict[str, list[tuple[float, float]]] = {}
@@ -190,6 +219,15 @@ class Profile(Struct, frozen=True):
     """Reduction, and all overheads but that of nodes."""
     reserved_s: float | None = None
     """With `reserved_gbps`: the transfer at that rate."""
+    sized: bool = False
+    """Whether it depends on its job's size."""
+    routed: bool = False
+    """Whether its traffic is found hop by hop: it has axes, or may use NVLink between nodes."""
+    axes: tuple[Exchange, ...] = ()
+    tensor_s: float = 0.0
+    """What the tensor axis takes on a GPU's own link. Part of `overhead_s`."""
+    steps: dict[tuple[tuple[int, ...], str | None], float] = {}
+    """`measured`, by ascending GPUs a node and case-folded model."""
 
     def net_speed(self, model: str) -> float:
         """`compute_s` over the time that computing and `overhead_s` take on this model."""

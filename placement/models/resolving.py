@@ -48,9 +48,9 @@ def resolve_jobs(request: Request, rank_of: list[int] | None = None) -> Resolved
     queues = resolve_queues(request)
     require_consistent_times(request)
     windows_s = sorted({node.available_s for node in request.cluster.nodes if node.available_s is not None})
-    gangs, gang_of = resolve_gangs(held_to_one_model(jobs, queues), fleet.levels, windows_s)
+    gangs, gang_of = resolve_gangs(held_to_one_model(jobs, queues), fleet, windows_s)
     require_sound_groups(fleet, gangs, gang_of)
-    profiles, profile_of = resolve_profiles(jobs, gangs, gang_of)
+    profiles, profile_of = resolve_profiles(jobs, gangs, gang_of, fleet)
     builder = LoadBuilder(request, fleet)
     load = builder.build(gangs, gang_of)
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+from placement.models.presets import speed_beside_a100
 from placement.models.quantities import show_amount
 from placement.models.resolved import GPU, WHOLE, Amounts, Resolved, RoleNeeds, Selection
 from placement.models.wording import show, suggest
@@ -42,6 +43,8 @@ class SlipFinder:
                 for slip in self._selector_slips(gang.neighbours.max_on[0]):
                     yield f"jobs[{resolved.gang_of.index(number)}].max_on.{slip}."
         for number, profile in enumerate(resolved.profiles):
+            if profile.written.model is not None:
+                yield from self._unknown_speeds(number)
             for model in profile.speed:
                 if model and model not in self._models and self._is_new("model", model):
                     index = resolved.profile_of.index(number)
@@ -50,6 +53,14 @@ class SlipFinder:
                     field = "throughput" if model in profile.measured else "speed"
                     written = [*training.speed, *(each.gpu_model for each in training.throughput)]
                     yield f"jobs[{index}].training.{field}: {self._unknown_model(model, written)}."
+
+    def _unknown_speeds(self, number: int) -> Iterator[str]:
+        resolved = self._resolved
+        for model, written in self._models.items():
+            if model not in resolved.profiles[number].speed and not speed_beside_a100(model):
+                index = resolved.profile_of.index(number)
+                if not getattr(resolved.request.jobs[index].training, "compute_s", 0) and self._is_new("speed", model):
+                    yield f"jobs[{index}].training.speed: {show(written)} is taken to be as fast as an A100. State it."
 
     def _is_new(self, *slip: str) -> bool:
         new = slip not in self._reported
@@ -80,6 +91,9 @@ class SlipFinder:
             if not any(level in entry.labels for entry in self._fleet.entries):
                 remedy = suggest(level, self._labels, "Label the nodes, or remove the level")
                 yield f"cluster.levels[{position}]: no node has the label {show(level)}, so each is alone. {remedy}."
+        if (label := self._fleet.network.nvlink_label) and label not in self._labels:
+            remedy = suggest(label, self._labels, "Label the nodes of each NVLink domain")
+            yield f"cluster.network.nvlink_label: no node has the label {show(label)}, so each is alone. {remedy}."
         for name in self._largest:
             if name != GPU and name.casefold() in (GPU, "gpus"):
                 yield f"cluster.nodes: {show(name)} counts as an ordinary resource. Write 'gpu' for GPUs."

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from placement.models.axes import require_one_size
 from placement.models.belonging import refuse_what_is_only_now
 from placement.models.booked import require_sound_slots
 from placement.models.errors import InputError, UnsupportedError
@@ -102,6 +103,8 @@ def resolve_timed(request: Request) -> Timed:
         try:
             _require_timing(job, objective)
             counts.append([_role_counts(position, role) for position, role in enumerate(job.roles)])
+            if any(len(each) > 1 for each in counts[-1]):
+                require_one_size(job)
         except InputError as error:
             raise placed_under(f"jobs[{index}]", error) from None
         rigid.append(_at_present_size(job, counts[-1]))
@@ -208,6 +211,8 @@ def _course(present: Resolved, index: int, job: Job, counts: list[Sequence[int]]
         raise placed_under(f"jobs[{index}].max_resources", error) from None
     if job.steps and job.training:
         gpus = _least_gpus(present.gangs[present.gang_of[index]], counts)
-        return Course(counts, job.steps * job.training.compute_s * gpus, True, cap)
+        return Course(
+            counts, job.steps * present.profiles[present.profile_of[index]].written.compute_s * gpus, True, cap
+        )
     elapsed_s = (job.running_s or 0) if job.running else 0
     return Course(counts, (job.duration_s or math.inf) - elapsed_s, False, cap)

@@ -89,6 +89,6 @@ def _gang(timed: Timed, variant: Variant) -> Gang:
     )
     if not variant.relaxed:
         return gang
-    binding = [levels.index(job.within)] if job.within else []
+    binding = [levels.index(job.within)] if job.within in levels else []
     binding += [gang.neighbours.together[1]] if gang.neighbours.together else []
     return replace(gang, within=max(binding, default=None))

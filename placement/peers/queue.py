@@ -6,6 +6,7 @@ from typing import Protocol
 from placement.models.answer import Proposal, ProposedAllocation
 from placement.models.resolved import GPU, Resolved
 from placement.peers.claim import Claim
+from placement.peers.errors import CannotExpressError
 from placement.peers.room import Room
 from placement.peers.tree import Tree
 
@@ -22,6 +23,8 @@ def place_queue(resolved: Resolved, new_rule: NewRule, largest_first: bool) -> P
     """Offer the waiting jobs to a rule, highest priority first. A job that it fails on does not block the rest."""
     if not resolved.fleet.names:
         return Proposal(allocations=[])
+    if any(role.nvlink_unit or role.stages for gang in resolved.gangs for role in gang.roles):
+        raise CannotExpressError("the rule knows no NVLink domain outside the tree, and keeps no stages apart")
     room, tree = Room(resolved), Tree(resolved.fleet)
     rule = new_rule(room)
     jobs = resolved.request.jobs

@@ -13,11 +13,13 @@ from placement.problem.caps import Caps, compile_caps
 from placement.problem.changes import Changeable, Homes, compile_homes, nothing_changeable, release
 from placement.problem.curves import Curves, compile_curves
 from placement.problem.eligibility import Eligibility
-from placement.problem.jobs import Jobs, compile_jobs, speed_table
+from placement.problem.jobs import Jobs, compile_jobs, gangs_by_profile, speed_table
 from placement.problem.markers import Markers, compile_markers, standing_marks
 from placement.problem.nodes import Nodes, Room, compile_nodes, compile_room
 from placement.problem.power import least_load
 from placement.problem.queues import compile_limits, limit_traits
+from placement.problem.ranks import RankRules, compile_rank_rules
+from placement.problem.routes import Routes, compile_routes
 from placement.problem.shapes import Form, Shapes, compile_shapes
 from placement.problem.sizes import compile_sizing, sized_jobs
 from placement.problem.tree import Tree, compile_tree
@@ -35,7 +37,9 @@ class Problem:
     shapes: Shapes
     markers: Markers
     caps: Caps
+    rank_rules: RankRules
     jobs: Jobs
+    routes: Routes
     budgets: Budgets
     curves: Curves
     changeable: Changeable
@@ -53,6 +57,11 @@ class Problem:
     @property
     def minimises_cost(self) -> bool:
         return self.resolved.request.options.objective == "cost"
+
+    @property
+    def counts_tell_speeds(self) -> bool:
+        """Whether the integer program, which only counts tasks, knows every speed: no hops, measurements or hashes."""
+        return not (len(self.routes.route_inside) or len(self.routes.step_s) or self.tree.link_ports.max() > 1)
 
     @cached_property
     def elastic(self) -> Ints:
@@ -99,7 +108,7 @@ class Problem:
 def compile_problem(resolved: Resolved, changeable: Changeable | None = None) -> Problem:
     changeable = changeable or nothing_changeable(resolved)
     changes = changeable.either
-    tree = resolved.fleet.compiled(Tree, lambda: compile_tree(resolved.fleet, resolved.request.cluster.network))
+    tree = resolved.fleet.compiled(Tree, lambda: compile_tree(resolved.fleet))
     nodes = compile_nodes(resolved, tree)
     eligibility = Eligibility(resolved.fleet, nodes, tree.listed_as)
 
@@ -152,7 +161,9 @@ def compile_problem(resolved: Resolved, changeable: Changeable | None = None) ->
         shapes,
         markers,
         caps,
+        compile_rank_rules(resolved, tree, nodes, shapes, markers),
         jobs,
+        compile_routes(resolved, tree, nodes, jobs.profiles, gangs_by_profile(jobs, shapes)),
         budgets,
         curves,
         changeable,

@@ -24,12 +24,17 @@ class Eligibility:
         self._numbers: dict[tuple[object, ...], int] = {}
         self._sets: dict[bytes, int] = {}
 
-    def number(self, role: RoleNeeds, model: int, nodes: range) -> int:
-        """The number of the set that `role` may use among `nodes`, when its job is held to `model`."""
-        key = (role.gpu_models, role.selector, role.tolerations, role.window_s, model, nodes)
+    def number(self, role: RoleNeeds, model: int, nodes: range, only: bytes = b"") -> int:
+        """The number of the set that `role` may use among `nodes`, when its job is held to `model`.
+
+        `only` may narrow those further, with a byte for each node.
+        """
+        key = (role.gpu_models, role.selector, role.tolerations, role.window_s, model, nodes, only)
         if key not in self._numbers:
             allowed = self.allowed(role)
             allowed[: nodes.start] = allowed[nodes.stop :] = False
+            if only:
+                allowed &= np.frombuffer(only, np.bool_)
             if model != ANY_MODEL:
                 allowed &= self._nodes.node_model == model
             packed = np.packbits(allowed, bitorder="little").tobytes()

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from placement.models.changes import eviction_cost
-from placement.models.profiles import at_size, depends_on_size
-from placement.models.resolved import Profile, Resolved
+from placement.models.profiles import at_size
+from placement.models.resolved import Gang, Profile, Resolved
 from placement.models.turns import starving_in_turn
 from placement.problem.arrays import Bools, Floats, Ints, classes, floats, ints, starts
 from placement.problem.assignment import NONE
@@ -56,6 +56,7 @@ class Jobs:
     task_start: Ints
     """Tasks are numbered job by job, role by role, in rank order."""
 
+    profiles: list[Profile]
     profile_pattern: Ints
     profile_compute_s: Floats
     profile_bytes: Floats
@@ -82,6 +83,20 @@ def speed_table(profiles: list[Profile], nodes: Nodes) -> Floats:
     return floats(speeds).reshape(-1, len(nodes.models))
 
 
+def gangs_by_profile(jobs: Jobs, shapes: Shapes) -> dict[int, Gang]:
+    """For the profiles in use that are `routed` or have `steps`: a gang of their size."""
+    wanted = [profile.routed or bool(profile.steps) for profile in jobs.profiles]
+    if not any(wanted):
+        return {}
+    first, example = np.unique(jobs.job_profile, return_index=True)
+    return {
+        profile + step: shapes.gangs[form]
+        for profile, job in zip(first.tolist(), example.tolist(), strict=True)
+        if profile >= 0 and wanted[profile]
+        for step, form in enumerate(range(jobs.job_least[job], jobs.job_most[job] + 1))
+    }
+
+
 def _distinctions(resolved: Resolved, changes: Bools) -> Ints:
     """A changeable job has a home of its own, and beside one it matters who may preempt."""
     if not changes.any():
@@ -94,7 +109,7 @@ def _profiles_by_size(resolved: Resolved, sizing: Sizing) -> tuple[list[Profile]
     profiles, profile = resolved.profiles.copy(), ints(resolved.profile_of)
     step, firsts = np.zeros_like(profile), dict[tuple[int, int], int]()
     for job in np.flatnonzero((sizing.most > sizing.least) & (profile >= 0)).tolist():
-        if depends_on_size((own := profiles[profile[job]]).written):
+        if (own := profiles[profile[job]]).sized:
             key = profile.item(job), sizing.least.item(job)
             if key not in firsts:
                 firsts[key] = len(profiles)
@@ -140,6 +155,7 @@ def compile_jobs(resolved: Resolved, shapes: Shapes, sizing: Sizing, nodes: Node
         job_profile=profile,
         job_profile_step=profile_step,
         task_start=starts(shapes.form_tasks[sizing.most]),
+        profiles=profiles,
         profile_pattern=ints([_PATTERNS[each.pattern] for each in profiles]),
         profile_compute_s=floats([each.compute_s for each in profiles]),
         profile_bytes=floats([each.bytes_per_step for each in profiles]),

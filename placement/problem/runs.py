@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from placement.models.resolved import LOST, Gang, RoleNeeds
@@ -22,6 +23,8 @@ class Run(NamedTuple):
     before: int = NONE
     after: int = NONE
     """The nodes of its role's nearest held ranks, read as a circle."""
+    only: bytes = b""
+    """By node, where held ranks ask more than `nodes` can say: whether it may be used."""
 
 
 def runs_of(gang: Gang, tree: Tree) -> list[Run]:
@@ -43,7 +46,9 @@ def retaken(gang: Gang, tree: Tree) -> Run | None:
     role = gang.roles[-1]
     if not gang.lent or role.count == gang.lent.start:
         return None
-    needs = replace(role, count=min(role.count, gang.lent.stop) - gang.lent.start, segments=[], max_per={})
+    needs = replace(
+        role, count=min(role.count, gang.lent.stop) - gang.lent.start, segments=[], max_per={}, nvlink_unit=0
+    )
     return Run(needs, sum(each.count for each in gang.roles[:-1]) + gang.lent.start, range(tree.node_count))
 
 
@@ -68,11 +73,37 @@ def _open_runs(role: RoleNeeds, offset: int, home: range, tree: Tree) -> Iterato
 
     ranks = [rank for rank, node in enumerate(held) if node != LOST]
     passed = 0
-    for (is_open, (nodes, depth)), run in groupby(range(role.count), lambda rank: (held[rank] == LOST, rules[rank])):
+    ties = _ties(role, held, tree)
+    for (is_open, (nodes, depth), tie), run in groupby(
+        range(role.count), lambda rank: (held[rank] == LOST, rules[rank], ties[rank])
+    ):
         first, *rest = run
         if not is_open:
             passed += 1 + len(rest)
             continue
-        needs = replace(role, count=1 + len(rest), segments=role.segments[depth:])
+        needs = replace(role, count=1 + len(rest), segments=role.segments[depth:], stages=None)
+        if tie is not None:
+            needs = replace(needs, nvlink_unit=0)
         before, after = (tree.position.item(held[ranks[at % len(ranks)]]) for at in (passed - 1, passed))
-        yield Run(needs, offset + first, nodes, before, after)
+        yield Run(needs, offset + first, nodes, before, after, _open_to(role, tie, tree))
+
+
+def _ties(role: RoleNeeds, held: list[int], tree: Tree) -> list[frozenset[int] | None]:
+    """By rank: the cliques of the held ranks of its run, or the domains of its held neighbouring stages."""
+    ties: list[frozenset[int] | None] = [None] * role.count
+    unit, stages = role.nvlink_unit, role.stages
+    for first in range(0, role.count, unit) if unit else ():
+        if hosts := [node for node in held[first : first + unit] if node != LOST]:
+            ties[first : first + unit] = [frozenset(tree.node_clique[tree.position[hosts]].tolist())] * unit
+    for rank, node in enumerate(held):
+        if stages and node == LOST:
+            hosts = [host for step in (-1, 1) if (host := held[stages.neighbour(rank, step)]) != LOST]
+            ties[rank] = frozenset(tree.domain_of[tree.position[hosts], stages.level + 1].tolist())
+    return ties
+
+
+def _open_to(role: RoleNeeds, tie: frozenset[int] | None, tree: Tree) -> bytes:
+    if tie and role.stages:
+        return np.isin(tree.domain_of[:, role.stages.level + 1], list(tie), invert=True).tobytes()
+    # A run that is split already asks nothing more.
+    return np.isin(tree.node_clique, list(tie)).tobytes() if tie and len(tie) == 1 else b""

@@ -90,6 +90,8 @@ class Shapes:
     role_after: Ints
     """The nodes of its group's nearest held ranks, or `NONE`."""
 
+    needs: list[RoleNeeds]
+    """By part."""
     part_count: Ints
     part_demand: Ints
     """By part and resource, for one task."""
@@ -177,14 +179,14 @@ def compile_shapes(gangs: list[Gang], forms: list[Form], tree: Tree, nodes: Node
         for place, model in enumerate([ANY_MODEL] * may_stay + offered):
             shape_rows.append((form, model, len(roles), may_stay and place == 0))
             for run in roles:
-                role, offset, scope, before, after = run
+                role, offset, scope, before, after, only = run
                 pinned = held.start(role) + gang.lent.start if gang.lent and run is extra else NONE
-                eligible = eligibility.number(role, model if GPU in role.amounts else ANY_MODEL, scope)
+                eligible = eligibility.number(role, model if GPU in role.amounts else ANY_MODEL, scope, only)
                 crowd = held.crowd_row([role]) if before != NONE and role.max_per else NONE
                 rules = (within, tuple(role.segments), tuple(role.max_per.items()), role.name == SERVER_ROLE)
                 draw = on_model(gang.draws, nodes.models[model]) * role.amounts.get(GPU, 0) if gang.draws else 0
                 key = (role.count, tuple(role.amounts.items()), eligible, rules, gang.neighbours, crowd, kept, pinned)
-                part = parts.setdefault((key, draw), len(parts))
+                part = parts.setdefault((key, draw, role.nvlink_unit, role.stages), len(parts))
                 if part == len(part_rows):
                     part_rows.append((role, eligible, within, crowd, kept, pinned, draw))
                 role_rows.append((part, offset, before, after))
@@ -242,6 +244,7 @@ def compile_shapes(gangs: list[Gang], forms: list[Form], tree: Tree, nodes: Node
         role_offset=role_offset,
         role_before=role_before,
         role_after=role_after,
+        needs=needs,
         part_count=count,
         part_demand=demand,
         part_share=gpu % WHOLE,

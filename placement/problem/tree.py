@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from placement.models.request import Network
 from placement.models.resolved import Fleet
-from placement.problem.arrays import Floats, Ints, floats, ints, starts
-
-BYTES_PER_GIGABIT = 1e9 / 8
+from placement.models.speed import BYTES_PER_GIGABIT, ports_of
+from placement.problem.arrays import Floats, Ints, floats, ints, numbered, starts
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,11 @@ class Tree:
     parent: Ints
     link_s_per_byte: Floats
     """By domain: the slowness of its uplink; 0 where it never limits."""
+    link_ports: Ints
+    """By domain: the ports of its uplink among which connections are hashed; 1 where they share it evenly."""
+    channels: int
+    node_clique: Ints
+    """Its NVLink domain, numbered in tree order. Without any, each node is alone."""
     gpu_s_per_byte: float
     contention: float
     """1 + `contention_penalty`."""
@@ -49,7 +52,8 @@ class Tree:
         return slice(self.level_first[level], self.level_first[level] + self.level_size[level])
 
 
-def compile_tree(fleet: Fleet, network: Network) -> Tree:
+def compile_tree(fleet: Fleet) -> Tree:
+    network = fleet.network
     count, node_level = len(fleet.names), len(fleet.levels)
     listed = np.zeros((node_level + 1, count), np.int64)
     listed[1:] = fleet.domains
@@ -66,10 +70,13 @@ def compile_tree(fleet: Fleet, network: Network) -> Tree:
     level = node_level - narrowest_first
     parent = domain_of[level - 1, first]
     parent[-1] = -1
-    slowness = np.zeros(len(first))
+    slowness, ports = np.zeros(len(first)), np.ones(len(first), np.int64)
     for at, speeds in enumerate(fleet.uplink_gbps, start=1):
         gbps = floats(speeds)[listed[at, opens[at]]]
-        slowness[level_first[at] : level_first[at] + level_size[at]] = 1 / (gbps * BYTES_PER_GIGABIT)
+        own = slice(level_first[at], level_first[at] + level_size[at])
+        slowness[own] = 1 / (gbps * BYTES_PER_GIGABIT)
+        if network.routing == "ecmp" and at < node_level:
+            ports[own] = ports_of(network, np.where(gbps < np.inf, gbps, 0))
     return Tree(
         node_level=node_level,
         root=len(first) - 1,
@@ -83,6 +90,9 @@ def compile_tree(fleet: Fleet, network: Network) -> Tree:
         domain_end=ints(first + np.bincount(domain_of.ravel())),
         parent=ints(parent),
         link_s_per_byte=slowness,
+        link_ports=ports,
+        channels=network.channels,
+        node_clique=numbered(ints(fleet.cliques)[order].tolist())[1] if fleet.cliques else np.arange(count),
         gpu_s_per_byte=1 / (network.gpu_gbps * BYTES_PER_GIGABIT) if network.gpu_gbps else 0.0,
         contention=1.0 + network.contention_penalty,
         equal_sharing=network.sharing == "equal",

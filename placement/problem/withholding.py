@@ -10,6 +10,7 @@ from placement.problem.arrays import Bools, Ints, classes, starts
 from placement.problem.assignment import NONE, Assignment
 from placement.problem.caps import Caps
 from placement.problem.markers import COMPANION, Markers, standing_marks
+from placement.problem.ranks import RankRules
 from placement.problem.shapes import Shapes
 
 
@@ -29,6 +30,7 @@ def close_nodes(problem: Problem, closed: Bools, barred: Bools) -> Problem:
     shapes = _with_twins(problem.shapes, closed)
     markers, caps = Markers(**_doubled(problem.markers)), Caps(**_doubled(problem.caps))
     twins = replace(problem, shapes=shapes, jobs=jobs, markers=markers, caps=caps, budgets=twin_budgets)
+    twins = replace(twins, rank_rules=RankRules(**_doubled(problem.rank_rules)))
     start = carried_over(problem.start, problem, twins)
     present = carried_over(problem.present, problem, twins) if problem.changes_running else start
     return replace(twins, start=start, present=present)
@@ -60,7 +62,7 @@ def _twice(values: Ints, shift: int = 0) -> Ints:
     return np.concatenate((values, values + shift))
 
 
-def _doubled(table: Shapes | Markers | Caps) -> dict[str, Any]:
+def _doubled(table: Shapes | Markers | Caps | RankRules) -> dict[str, Any]:
     """Its fields, with a second copy of every row that belongs to a form."""
     owned = ("form_", "group_", "shape_", "role_", "part_")
     return {
@@ -72,6 +74,7 @@ def _with_twins(shapes: Shapes, closed: Bools) -> Shapes:
     return replace(
         Shapes(**_doubled(shapes)),
         gangs=shapes.gangs * 2,
+        needs=shapes.needs * 2,
         form_groups=starts(_twice(np.diff(shapes.form_groups))),
         form_shapes=starts(_twice(np.diff(shapes.form_shapes))),
         shape_roles=starts(_twice(np.diff(shapes.shape_roles))),

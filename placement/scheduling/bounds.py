@@ -60,6 +60,7 @@ class Relaxation:
             efficiency = max(
                 [1.0, *training.speed.values(), *(each.speedup / each.gpus for each in training.throughput)]
             )
+            efficiency = max([efficiency, *(training.compute_s / each.step_s for each in training.measured)])
             rate = most * efficiency
         self.time_s[job], self.area[job], self.width[job] = course.work / rate, 0.0, math.inf
         self.area[job, GPUS], self.width[job, GPUS] = course.work / efficiency, most

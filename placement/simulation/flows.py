@@ -16,21 +16,21 @@ from placement.solvers.kernel.sharing import share
 
 _STEPS = 12
 _EVENTS_PER_JOB = 2000
-_NOT_SIMULATED = "overlap", "reserved_gbps"
+_NOT_SIMULATED = "overlap", "reserved_gbps", "measured"
 
 
 class Sender:
     """A placed job with `training`."""
 
-    def __init__(self, resolved: Resolved, index: int, nodes: Sequence[int]) -> None:
-        fleet, gpu_gbps = resolved.fleet, resolved.request.cluster.network.gpu_gbps
+    def __init__(self, resolved: Resolved, index: int, nodes: Sequence[int], random: np.random.Generator) -> None:
+        fleet, gpu_gbps = resolved.fleet, resolved.fleet.network.gpu_gbps
         gang, profile = resolved.gangs[resolved.gang_of[index]], resolved.profiles[resolved.profile_of[index]]
         roles = [role for role in gang.roles for _ in range(role.count)]
         models = {fleet.models[node] for node, role in zip(nodes, roles, strict=True) if GPU in role.amounts}
         self.work_per_step = gang.gpus * profile.compute_s
         self.compute_s = profile.compute_s / min(profile.speed.get(model, 1) for model in models)
-        self.compute_s += profile.overhead_s + profile.written.node_overhead_s * len(set(nodes))
-        self.rounds = rounds_of(fleet, gang, profile, nodes, link_of(index, gpu_gbps) if gpu_gbps else None)
+        self.compute_s += profile.overhead_s - profile.tensor_s + profile.written.node_overhead_s * len(set(nodes))
+        self.rounds = rounds_of(fleet, gang, profile, nodes, link_of(index, gpu_gbps) if gpu_gbps else None, random)
         self.links = dict.fromkeys(link for flows in self.rounds for flow in flows for link in flow.links)
         self.alone_s = self.compute_s
         if self.rounds:
@@ -58,7 +58,7 @@ class FlowNetwork:
         resolved = floor.problem.resolved
         self._random = np.random.default_rng(seed)
         self._permanent = [
-            Sender(resolved, index, nodes)
+            Sender(resolved, index, nodes, self._random)
             for index, nodes in resolved.load.nodes.items()
             if resolved.profile_of[index] >= 0
         ]
@@ -73,7 +73,8 @@ class FlowNetwork:
         before, self._senders = self._senders, {}
         for job, since_s in zip(running.tolist(), clock.job_since_s[running].tolist(), strict=True):
             if job not in before or before[job][0] != since_s:
-                before[job] = since_s, Sender(resolved, clock.job_variant.item(job), floor.nodes_of(job).tolist())
+                nodes = floor.nodes_of(job).tolist()
+                before[job] = since_s, Sender(resolved, clock.job_variant.item(job), nodes, self._random)
             self._senders[job] = before[job]
 
         known, self._step_s = self._step_s, {}

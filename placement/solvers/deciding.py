@@ -149,6 +149,8 @@ def _distinct_sites(prospects: Prospects, job: Ints) -> Iterator[Ints]:
 
 def _finest_rule(problem: Problem, part: int) -> int:
     """The narrowest level whose domains the part's rules or a power budget tell apart."""
+    if problem.rank_rules.part_bound[part]:
+        return problem.tree.node_level
     unit, most = problem.shapes.part_unit[part], problem.shapes.part_most[part]
     ruled = [
         level for level in range(1, len(unit) - 1) if unit[level] > unit[level + 1] or most[level] < most[level - 1]
@@ -176,8 +178,9 @@ def _traits(board: Board, form: int, parts: list[int], nodes: Ints) -> Ints:
     free = board.state.free[nodes]
     levels = max(_finest_rule(problem, part) for part in parts) + 1
     domains = problem.tree.domain_of[nodes, problem.shapes.form_within[form] : levels]
-    power = [board.state.power_left[problem.tree.domain_of[nodes]]] if problem.resolved.power else []
-    return np.column_stack([np.where(free > ample, NONE, free), np.diff(domains, axis=0, prepend=NONE) != 0, *power])
+    apart = [board.state.power_left[problem.tree.domain_of[nodes]]] if problem.resolved.power else []
+    apart += [problem.tree.node_clique[nodes]] if problem.rank_rules.part_bound[parts].any() else []
+    return np.column_stack([np.where(free > ample, NONE, free), np.diff(domains, axis=0, prepend=NONE) != 0, *apart])
 
 
 def _devices_left(board: Board, parts: list[int], nodes: Ints) -> bytes:

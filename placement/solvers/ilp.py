@@ -34,7 +34,7 @@ def ilp(run: Run, budget: Budget) -> None:
     """The flat program: every waiting job on every node. Where that is too large, the best-fit answer stands."""
     solver = chosen_solver(run.options)
     size = min(_LARGEST_PROGRAM, _SMALL_PROGRAM + _SIZE_PER_SECOND * run.options.time_limit_s)
-    exact = budget.share(0.95)
+    exact = budget.share(0.95 if run.problem.counts_tell_speeds else 0.6)
     try:
         for term in unproved_terms(run):
             share = exact.share(0.7 if run.unproved()[-1] > term else 1.0)
@@ -46,7 +46,10 @@ def ilp(run: Run, budget: Budget) -> None:
         # The later terms' programs are larger still.
         if size < _LARGEST_PROGRAM:
             budget.note_hurried()
-    Search(run).tidy(budget)
+    searcher = Search(run)
+    if not run.problem.counts_tell_speeds:
+        searcher.improve(run.objective_term, budget.share(0.9))
+    searcher.tidy(budget)
 
 
 def prove_exactly(run: Run, budget: Budget, *, scale: int = 1) -> None:

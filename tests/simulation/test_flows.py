@@ -21,7 +21,7 @@ def sending(name, *roles, compute_s=1e-6, size="1G", pattern="ring"):
 
 
 def simulated(cluster, *places, seed=0):
-    senders = [Sender(cluster, index, nodes) for index, nodes in enumerate(places)]
+    senders = [Sender(cluster, index, nodes, np.random.default_rng(0)) for index, nodes in enumerate(places)]
     return step_times(senders, np.random.default_rng(seed)).tolist()
 
 

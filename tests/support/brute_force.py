@@ -221,7 +221,8 @@ class _World:
         """Where the job could run if no other started. Ranks go in tree order: any contiguous order scores the same."""
         gang = self._gangs[index]
         lasts_s = seconds_left(self._jobs[index])
-        for by_role in product(*(list(self._role_options(role, lasts_s)) for role in gang.roles)):
+        routed = (profile := self.resolved.profile_of[index]) >= 0 and self.resolved.profiles[profile].routed
+        for by_role in product(*(list(self._role_options(role, lasts_s, routed)) for role in gang.roles)):
             nodes = tuple(node for hosts in by_role for node in hosts)
             if (
                 self._obeys_job_rules(gang, by_role)
@@ -268,13 +269,14 @@ class _World:
     def _domains(self, level: str, nodes: Sequence[int]) -> set[int]:
         return {self._fleet.domains[self._fleet.levels.index(level)][node] for node in nodes}
 
-    def _role_options(self, role: RoleNeeds, lasts_s: float) -> Iterator[Nodes]:
+    def _role_options(self, role: RoleNeeds, lasts_s: float, routed: bool) -> Iterator[Nodes]:
         domains = self._fleet.domains
         eligible = [node for node in self._fleet.index.values() if self._is_eligible(role, node, lasts_s)]
         eligible.sort(key=lambda node: [level[node] for level in domains])
         held = role.held_nodes()
         every_order = product(*(eligible if node == LOST else [node] for node in held))
-        for nodes in every_order if max(held) != LOST else combinations_with_replacement(eligible, role.count):
+        in_any_order = max(held) != LOST or role.nvlink_unit or (routed and GPU in role.amounts)
+        for nodes in every_order if in_any_order else combinations_with_replacement(eligible, role.count):
             together = all(
                 len({domains[level][node] for node in nodes[start : start + size]}) == 1
                 or len({domains[level][node] for node in held[start : start + size] if node != LOST}) > 1
@@ -287,8 +289,29 @@ class _World:
                 for node, was in zip(nodes, held, strict=True)
                 if was == LOST
             )
-            if together and apart:
+            if together and apart and self._keeps_cliques(role, nodes) and self._keeps_stages_apart(role, nodes):
                 yield nodes
+
+    def _keeps_cliques(self, role: RoleNeeds, nodes: Nodes) -> bool:
+        size, cliques = role.nvlink_unit, self._fleet.cliques
+        return not size or all(
+            len({cliques[node] for node in nodes[start : start + size]}) == 1
+            or len({cliques[node] for node in role.held_nodes()[start : start + size] if node != LOST}) > 1
+            for start in range(0, role.count, size)
+        )
+
+    def _keeps_stages_apart(self, role: RoleNeeds, nodes: Nodes) -> bool:
+        if role.stages is None:
+            return True
+        (level, stride, stages), held = role.stages, [node != LOST for node in role.held_nodes()]
+        firsts = [rank for rank in range(role.count) if rank // stride % stages == 0]
+        pipelines = [range(first, first + stages * stride, stride) for first in firsts]
+        return all(
+            self._fleet.domains[level][nodes[one]] != self._fleet.domains[level][nodes[other]]
+            for ranks in pipelines
+            for one, other in zip(ranks, [*ranks[1:], ranks[0]], strict=True)
+            if not any(held) or held[one] != held[other]
+        )
 
     def _is_eligible(self, role: RoleNeeds, node: int, lasts_s: float) -> bool:
         entry = self._fleet.entries[node]

@@ -83,6 +83,43 @@ def with_terms(request: Data, seed: int) -> Data:
     return request
 
 
+def with_fabric(request: Data, seed: int) -> Data:
+    """The request with some of: hashed ports, NVLink domains across its tree, axes and measured steps."""
+    random, cluster = Random(f"fabric {seed}"), request["cluster"]
+    if random.random() < 0.4:
+        cluster["network"] |= {"routing": "ecmp", "port_gbps": 5, "channels": random.choice([1, 4])}
+    if has_cliques := random.random() < 0.5:
+        cluster["network"]["nvlink_label"] = "clique"
+        for node in cluster["nodes"]:
+            node["labels"] = node.get("labels", {}) | {"clique": random.choice("xy")}
+    for job in request["jobs"]:
+        workers = [role for role in job["roles"] if role["resources"].get("gpu")]
+        if len(workers) != 1:
+            continue
+        role, training = workers[0], job.get("training")
+        rigid, plain = not {"max_count", "sizes"} & role.keys(), not {"segments", "max_per", "max_share"} & role.keys()
+        even = all(count % 2 == 0 for count in [role["count"], role.get("max_count", 0), *role.get("sizes", ())])
+        if has_cliques and plain and even and "max_on" not in job and random.random() < 0.5:
+            role["segments"] = [{"size": 2, "within": "clique"}]
+        if training is None or "reserved_gbps" in training:
+            continue
+        devices = math.ceil(role["resources"]["gpu"])
+        if random.random() < 0.25:
+            gpus = role["count"] * devices
+            splits = [[gpus], *([[devices, gpus - devices]] if gpus > devices else [])]
+            training["measured"] = [{"gpus_per_node": each, "step_s": random.choice([0.1, 9])} for each in splits]
+        if rigid and training.get("pattern") != "parameter_server" and random.random() < 0.6:
+            stages = random.choice([size for size in (1, 2, 3, 4) if role["count"] % size == 0])
+            outer = [("pipeline", stages), (random.choice(["data", "expert"]), role["count"] // stages)]
+            sizes = [("tensor", devices), *random.sample(outer, 2)]
+            axes = [{"name": name, "size": n, "bytes_per_step": random.choice([0, "1G", "3G"])} for name, n in sizes]
+            if stages > 1 and "segments" not in role and random.random() < 0.4:
+                next(axis for axis in axes if axis["name"] == "pipeline")["apart"] = [*cluster["levels"], "node"][0]
+            kept = {key: value for key, value in training.items() if key not in ("pattern", "bytes_per_step")}
+            job["training"] = kept | {"axes": axes}
+    return request
+
+
 def entangled_request(seed: int) -> Data:
     """Jobs that may be evicted or moved, beside queues, rules about neighbours or both."""
     data = random_request(seed, changes=1, rules=0.05)

@@ -74,12 +74,17 @@ class Ladders:
                 return f"drop {words}", {path[: len(path) - whole]: None}
             return f"widen {words} from {level} to {wider}", {path: wider}
 
-        return Ladder("relax", rule, [*reversed(self._levels[: self._levels.index(level)]), None], step)
+        wider = self._levels[: self._levels.index(level)] if level in self._levels else []  # else an NVLink domain
+        return Ladder("relax", rule, [*reversed(wider), None], step)
 
     def _topology(self) -> Iterator[Ladder]:
         job = self._job
         if job.within is not None:
             yield self._widening("within", "`within`", job.within, (*self._path, "within"))
+        for position, axis in enumerate(job.training.axes if job.training else ()):
+            if axis.apart is not None:
+                path = (*self._path, "training", "axes", position, "apart")
+                yield one_step("relax", "axes.apart", f"let neighbouring stages share a {axis.apart}", {path: None})
         if job.prefer is not None and job.waited_s < job.prefer.wait_s:
             words = f"stop waiting for one {job.prefer.within}, as it will in {job.prefer.wait_s - job.waited_s:g} s"
             yield one_step("relax", "prefer", words, {(*self._path, "prefer", "wait_s"): 0})

@@ -93,6 +93,20 @@ class Layout:
         return integers(number_equals(map(self.resolved.fleet.models.__getitem__, self.hosts)))
 
     @cached_property
+    def clique_of_task(self) -> Array:
+        """Equal numbers for tasks that reach each other without an uplink."""
+        cliques = self.resolved.fleet.cliques
+        return integers(map(cliques.__getitem__, self.hosts))[self.host_of_task] if cliques else self.host_of_task
+
+    def strays(self, size: Array, domain: Array) -> list[int]:
+        """By new task, the length of its run of ranks and its domain. Gives those not in that of their run's first,
+        unless the run's held ranks are in several."""
+        tasks = np.arange(self.new_tasks)
+        leader = tasks - (tasks - self.first_task[self.group_of_task[tasks]]) % size
+        held_in = np.bincount(pairs(leader[self.is_held], domain[self.is_held])[0], minlength=len(tasks))
+        return where((domain != domain[leader]) & (held_in[leader] < 2))
+
+    @cached_property
     def cells(self) -> list[Cells]:
         """By level."""
         previous = np.arange(-1, len(self.group_of_task) - 1)

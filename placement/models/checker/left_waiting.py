@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from placement.models.answer import Violation
-from placement.models.checker.arrays import Array, where
+from placement.models.checker.arrays import Array, integers, pairs, where
 from placement.models.checker.eligibility import Eligibility, demands
 from placement.models.checker.layout import Layout
 from placement.models.checker.neighbours import Neighbourhood
@@ -114,9 +114,18 @@ class Remainder:
             self._by_gpu_amount[amount] = slots.nonzero()[0], slots[slots > 0]
         return self._by_gpu_amount[amount]
 
+    def _most_tasks_by_clique(self, gang: Gang, nodes: Array, slots: Array) -> int:
+        """Such a gang has no other rule but `within`."""
+        homes = np.zeros_like(nodes) if gang.within is None else self._layout.domain_of_host[gang.within, nodes]
+        home, _, pair = pairs(homes, integers(map(self._layout.resolved.fleet.cliques.__getitem__, nodes.tolist())))
+        unit = gang.roles[0].nvlink_unit
+        return int(np.bincount(home, np.bincount(pair, slots) // unit * unit).max(initial=0))
+
     def _most_tasks(self, gang: Gang, nodes: Array, slots: Array) -> int:
         """Count up the tree. A domain holds whole segments only, and `within` is a segment of all the ranks."""
         role = gang.roles[0]
+        if role.nvlink_unit:
+            return self._most_tasks_by_clique(gang, nodes, slots)
         segments = role.segments if gang.within is None else [(role.count, gang.within), *role.segments]
         domains, held, unit = nodes, slots, 1
         # Under `max_on`, the job's domain holds at most the cap more than its other nodes do.

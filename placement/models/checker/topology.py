@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from placement.models.answer import Violation
-from placement.models.checker.arrays import integers, pairs, where
+from placement.models.checker.arrays import integers, where
 from placement.models.checker.layout import Layout
+from placement.models.checker.ranks import adjacent_stages, split_cliques
 from placement.models.wording import show
 
 
@@ -18,6 +19,8 @@ def misplaced_ranks(layout: Layout, *, contiguous: bool = True) -> Iterator[Viol
     yield from _too_spread(layout)
     yield from _split_segments(layout)
     yield from _too_crowded(layout)
+    yield from split_cliques(layout)
+    yield from adjacent_stages(layout)
     if contiguous:
         yield from _scattered(layout)
 
@@ -42,10 +45,7 @@ def _split_segments(layout: Layout) -> Iterator[Violation]:
         rules = np.array([role.segments[depth] if depth < len(role.segments) else (1, 0) for role in layout.roles])
         tasks = np.arange(layout.new_tasks)
         size, level = rules[layout.role_of_task[tasks]].T
-        leader = tasks - (tasks - layout.first_task[layout.group_of_task[tasks]]) % size
-        domain = layout.domain_of_host[level, layout.host_of_task[tasks]]
-        held_in = np.bincount(pairs(leader[layout.is_held], domain[layout.is_held])[0], minlength=len(tasks))
-        for task in where((domain != domain[leader]) & (held_in[leader] < 2)):
+        for task in layout.strays(size, layout.domain_of_host[level, layout.host_of_task[tasks]]):
             problem = f"is not in the {layout.resolved.fleet.levels[level[task]]} of its segment of {size[task]}"
             yield layout.task_violation("segments", task, problem)
 
@@ -70,6 +70,12 @@ def _scattered(layout: Layout) -> Iterator[Violation]:
     for name, cells in zip(layout.resolved.fleet.levels, layout.cells, strict=True):
         for group in dict.fromkeys(cells.group[cells.runs > 1].tolist()):
             job = layout.job_of_group[group]
-            if job < layout.new_jobs and not layout.gangs[layout.gang_of_job[job]].holds:
-                role = layout.roles[layout.role_of_group[group]].name
-                yield layout.violation("contiguous", job, f"the ranks of role {show(role)} leave a {name} and return")
+            role = layout.roles[layout.role_of_group[group]]
+            if job < layout.new_jobs and not role.nvlink_unit and not _has_order_of_its_own(layout, job):
+                message = f"the ranks of role {show(role.name)} leave a {name} and return"
+                yield layout.violation("contiguous", job, message)
+
+
+def _has_order_of_its_own(layout: Layout, job: int) -> bool:
+    profile = layout.resolved.profile_of[layout.jobs[job]]
+    return layout.gangs[layout.gang_of_job[job]].holds or (profile >= 0 and layout.resolved.profiles[profile].routed)

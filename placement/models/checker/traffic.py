@@ -1,5 +1,6 @@
 """The speed formula over all of a layout's jobs at once."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple, get_args
@@ -7,8 +8,10 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from placement.models import speed
-from placement.models.checker.arrays import Array, distinct, floats, greatest, integers, pairs
+from placement.models.checker.arrays import Array, distinct, floats, greatest, integers, pairs, where
 from placement.models.checker.layout import Layout
+from placement.models.devices import device_count
+from placement.models.hops import Hops, hops_of
 from placement.models.request import Pattern, Training
 from placement.models.resolved import Profile
 
@@ -45,7 +48,7 @@ class Traffic:
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
-        self._network = layout.resolved.request.cluster.network
+        self._network = layout.resolved.fleet.network
         numbers, self._profile = distinct(integers(map(layout.resolved.profile_of.__getitem__, layout.jobs)))
         self._profiles = [layout.resolved.profiles[number] if number >= 0 else _SILENT for number in numbers.tolist()]
         self._gigabits = self._each(lambda p: p.bytes_per_step) / speed.BYTES_PER_GIGABIT
@@ -67,6 +70,8 @@ class Traffic:
         self._least_transfer_s = np.where(goes_by_gpu_links, self._inside_node_s(), reserved_s)
         self._exposed = self._each(lambda p: 1 - p.written.overlap)
         self._working_s = self._local_s + nodes * self._each(lambda p: p.written.node_overhead_s)
+        if any(profile.steps for profile in self._profiles):
+            self._apply_measurements()
 
     @cached_property
     def flows(self) -> Flows:
@@ -91,6 +96,32 @@ class Traffic:
     def _each(self, value: Callable[[Profile], float]) -> Array:
         values: Array = floats(map(value, self._profiles))[self._profile]
         return values
+
+    def _apply_measurements(self) -> None:
+        """A measured step includes the transfer inside nodes and over their own uplinks."""
+        layout, flows = self._layout, self._flows_at(len(self._layout.domain_of_host) - 1)
+        included_s = np.maximum(self._least_transfer_s, greatest(flows.job, flows.alone_s, len(layout.jobs)))
+        bounds = np.searchsorted(layout.job_of_task, np.arange(len(layout.jobs) + 1))
+        for job in where(self._each(lambda p: len(p.steps)) > 0):
+            own = slice(bounds[job], bounds[job + 1])
+            gpus = Counter(layout.node_of_task[own].repeat(device_count(layout.gpu_of_task[own])).tolist())
+            if step_s := speed.measured_s(self._profiles[self._profile[job]], gpus, layout.resolved.fleet.models):
+                self._working_s[job] = step_s - self._exposed[job] * included_s[job]
+
+    @cached_property
+    def _hops(self) -> Hops | None:
+        """Those of the `routed` jobs that leave their NVLink domain, between tasks of the layout."""
+        layout, channels = self._layout, self._network.channels
+        if not any(profile.routed for profile in self._profiles):
+            return None
+        jobs = (self._each(lambda p: p.routed) > 0).nonzero()[0]
+        profiles, gangs, pair = pairs(self._profile[jobs], layout.gang_of_job[jobs])
+        kinds = [hops_of(self._profiles[p], layout.gangs[g], channels) for p, g in zip(profiles, gangs, strict=True)]
+        each = [kinds[kind] for kind in pair.tolist()]
+        source, target, sent, squares = map(np.concatenate, zip(*each, strict=True))
+        first = np.searchsorted(layout.job_of_task, jobs).repeat([len(hops.source) for hops in each])
+        leaves = layout.clique_of_task[source + first] != layout.clique_of_task[target + first]
+        return Hops((source + first)[leaves], (target + first)[leaves], sent[leaves], squares[leaves])
 
     @staticmethod
     def _sum_members(owners: Array, members: Array) -> speed.Members:
@@ -120,6 +151,9 @@ class Traffic:
             for pattern, jobs in self._senders.items():
                 sent = speed.times_sent_inside_node(pattern, _select(self._whole, jobs))
                 seconds[jobs] = self._gigabits[jobs] * sent / self._network.gpu_gbps
+            if any(profile.axes for profile in self._profiles):
+                along_axes_s = self._gigabits * self._each(lambda p: speed.inside_node_bytes(p.axes))
+                seconds = np.where(self._each(lambda p: len(p.axes)), along_axes_s / self._network.gpu_gbps, seconds)
         return seconds
 
     def _flows_at(self, level: int) -> Flows:
@@ -127,22 +161,45 @@ class Traffic:
         cells, visits = layout.cells[level], layout.visits[level]
         if len(visits.job) == jobs:  # no job leaves its domain
             return _NO_FLOWS
+        hashed = self._network.routing == "ecmp" and level < len(layout.cells) - 1
         below = self._sum_members(visits.of_cell, self._members_of_group[:, cells.group] * cells.tasks)
         runs = greatest(visits.of_cell, cells.runs, len(visits.job))
-        sent = np.zeros(len(visits.job))
+        sent, by_connection = np.zeros(len(visits.job)), np.ones(len(visits.job))
         for pattern, senders in self._senders.items():
             chosen = senders[visits.job].nonzero()[0]
             whole = _select(self._whole, visits.job[chosen])
             sent[chosen] = speed.times_sent(pattern, _select(below, chosen), whole, runs[chosen])
+            if hashed:
+                by_connection[chosen] = speed.times_sent_by_connection(pattern, whole, self._network.channels)
+        if (hops := self._hops) is not None:
+            routed = self._each(lambda p: p.routed)[visits.job] > 0
+            total, squares = _crossing(hops, visits.of_cell[cells.of_task], len(sent))
+            sent[routed], by_connection[routed] = total[routed], (squares / np.where(total > 0, total, 1))[routed]
 
         gbps = floats(map(layout.resolved.fleet.uplink_gbps[level].__getitem__, visits.domain.tolist()))
-        alone_s = self._gigabits[visits.job] * sent / gbps
+        even_s = self._gigabits[visits.job] * sent / gbps
+        alone_s = even_s.copy()
+        if hashed:
+            on = even_s > 0
+            ports, domains = speed.ports_of(self._network, gbps[on]), layout.spans[level, visits.job[on]]
+            alone_s[on] *= speed.collisions(sent[on] / by_connection[on], ports, domains)
         if self._network.sharing == "equal":
             busy = (sent > 0).astype(float)
         else:
-            busy = np.minimum(1, alone_s / self._local_s[visits.job])
+            busy = even_s / np.maximum(alone_s, self._local_s[visits.job])
         link = level * len(layout.resolved.fleet.names) + visits.domain
         return Flows(*(column[alone_s > 0] for column in (visits.job, link, gbps, alone_s, busy)))
+
+
+def _crossing(hops: Hops, visit_of_task: Array, visits: int) -> tuple[Array, Array]:
+    """By visit: the bytes and their squares over its domain's uplink, each in the direction that has more."""
+    ends = visit_of_task[hops.source], visit_of_task[hops.target]
+    crosses = ends[0] != ends[1]
+    total, squares = (
+        np.maximum(*(np.bincount(end, values * crosses, visits) for end in ends))
+        for values in (hops.bytes, hops.squares)
+    )
+    return total, squares
 
 
 def _select(members: speed.Members, chosen: Array) -> speed.Members:

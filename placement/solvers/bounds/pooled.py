@@ -177,7 +177,9 @@ def ideal_goodput(problem: Problem, waiting: Ints, form: Ints | None = None) -> 
     waits_s = least_delay_s(problem, profile, form[trains]) + jobs.profile_node_s[profile]
     hosts = (problem.nodes.capacity[:, GPUS] > 0) | problem.room.hosting
     speeds = jobs.profile_speed[profile][:, np.unique(problem.nodes.node_model[hosts])]
-    goodput[trains] /= 1 / speeds.max(axis=1, initial=1e-300) + waits_s / jobs.profile_compute_s[profile]
+    compute_s = jobs.profile_compute_s[profile]
+    step_s = compute_s / speeds.max(axis=1, initial=1e-200) + waits_s
+    goodput[trains] *= compute_s / np.minimum(step_s, problem.routes.profile_fastest_s[profile])
     return goodput
 
 

@@ -5,6 +5,7 @@ from typing import cast
 import numpy as np
 
 from placement.problem.arrays import Floats, Ints
+from placement.problem.assignment import NONE
 from placement.problem.eligibility import ANY_MODEL
 from placement.problem.jobs import PARAMETER_SERVER
 from placement.problem.shapes import UNLIMITED
@@ -14,7 +15,7 @@ from placement.solvers.kernel.counting import cached, recount
 from placement.solvers.kernel.pricing import ALWAYS_BUSY, goodput_at, inside_s
 from placement.solvers.kernel.sharing import share
 from placement.solvers.kernel.state import State
-from placement.solvers.kernel.traffic import bytes_sent
+from placement.solvers.kernel.traffic import bytes_by_connection, bytes_sent, collisions, route_of
 
 _MOST_RAISES = 64
 _MOST_HOMES = 8
@@ -87,6 +88,7 @@ def _split_s(s: State, u: Uplinks, job: int, home: int, level: int, delay_s: flo
         sent = bytes_sent(s, job, 0, 0, 1, 1) * max(workers - u.most_held[level], 1) / workers
         delay_s = max(delay_s, sent * u.slowness[u.fastest_first[first]])
     least = _least_bytes(s, u, job, 1)  # no piece sends less
+    pieces = max(-(-workers // max(u.most_held[level], 1)), 2)
     for _ in range(_MOST_RAISES):
         taken, next_s = 0, 1e300
         for place in range(first, first + u.roomy_count[level]):
@@ -95,7 +97,10 @@ def _split_s(s: State, u: Uplinks, job: int, home: int, level: int, delay_s: flo
                 break
             inside = s.domain_first[home] <= s.domain_first[domain] < s.domain_end[home]
             for below in range(min(u.held[domain], workers - 1) if inside else 0, 0, -1):
-                seconds = _least_bytes(s, u, job, below) * u.slowness[domain]
+                sent = _least_bytes(s, u, job, below)
+                seconds = sent * u.slowness[domain]
+                if s.link_ports[domain] > 1 and sent > 0:
+                    seconds *= collisions(sent / bytes_by_connection(s, job), s.link_ports[domain], pieces)
                 if seconds <= delay_s:
                     taken += below
                     break
@@ -145,12 +150,15 @@ def find_ceilings(s: State, u: Uplinks, jobs: Ints, shapes: Ints, ceilings: Floa
         if may_split and (index == 0 or shape != shapes[index - 1]):
             _measure(s, u, shape)
         contends = may_split and s.profile_reserved_s[s.job_profile[job]] < 0
+        # Hops may be laid out in too many ways to follow, so they have one floor for every level.
+        floor_s = s.profile_floor_s[s.job_profile[job]] if contends else 0.0
+        contends &= route_of(s, job) == NONE
         # Tasks without GPUs may lie on other nodes than the workers' one.
         nodes, delay_s = 1, min(inside_s(s, job, 1), inside_s(s, job, 1 + s.form_tasks[form] - workers))
         for level in range(s.node_level, s.form_within[form] - 1, -1):
             if not may_split or u.most_held[level] >= workers:
                 home_s = _at_home_s(s, u, job, level, delay_s) if contends and level < s.node_level else delay_s
-                ceilings[index, level] = goodput_at(s, job, _speed(s, job, shape), nodes, home_s)
+                ceilings[index, level] = goodput_at(s, job, _speed(s, job, shape), nodes, max(home_s, floor_s))
             if may_split and level > s.form_within[form]:
                 nodes = max(-(-workers // max(u.most_held[s.node_level], 1)), 2)
                 delay_s = _split_s(s, u, job, s.root, level, delay_s) if contends else inside_s(s, job, nodes)

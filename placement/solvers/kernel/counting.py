@@ -9,6 +9,7 @@ from typing import Any
 from placement.problem.assignment import NONE
 from placement.problem.shapes import UNLIMITED
 from placement.solvers.kernel.basics import random_below, sort_by, uniform
+from placement.solvers.kernel.cliques import choose_by_clique
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.devices import is_eligible, most_in, slots
 from placement.solvers.kernel.marking import is_barred
@@ -32,6 +33,11 @@ def _key(s: State, part: int) -> int:
 @leaf
 def _by_price(s: State) -> bool:
     return s.thrifty or s.displacing != 0
+
+
+@leaf
+def goes_by_clique(s: State, part: int) -> bool:
+    return bool(s.part_clique[part] > 0 and (s.part_bound[part] or not _by_price(s)))
 
 
 @leaf
@@ -129,7 +135,16 @@ def _count_above(s: State, part: int, vertex: int) -> None:
     if room < need:
         count.spot = NONE  # held ranks may have used up this domain's `max_per`, though not that of one below it
     settled = count.spot != NONE and count.spot_price <= count.price * need + _SAME_PRICE
-    if room < need or level < s.part_within[part] or settled:
+    if room < need or level < s.part_within[part]:
+        return
+    if goes_by_clique(s, part) and not (settled and (s.part_bound[part] or count.spot_misfit < _PER_LEVEL)):
+        nodes, price, misfit = choose_by_clique(s, s.counts[s.part_slot[_key(s, part)]], part, vertex, _by_price(s))
+        if nodes > 0:
+            # One clique is better than any one switch.
+            width = (s.node_level - level) * (1.0 if s.part_bound[part] else 0.5 / s.node_level)
+            _offer_spot(count, vertex, price, _PER_LEVEL * width + misfit)
+        settled |= nodes > 0 or s.part_bound[part]
+    if settled:
         return
     children, price = -(-need // widest), 0.0
     if _by_price(s) or (narrowest < widest and vertex != s.root):
@@ -179,6 +194,17 @@ def recount(s: State, part: int, top: int) -> int:
         for index in range(found - 1, -1, -1):
             _count_above(s, part, s.pending[index])
     return int(cached(s, part, top).room)
+
+
+@kernel
+def begin_descent(s: State, part: int, spot: int) -> int:
+    """Puts in `descent` a counted domain with all the part's tasks, or the nodes of its cliques; returns how many."""
+    if goes_by_clique(s, part) and spot >= len(s.listed_as):
+        nodes = choose_by_clique(s, s.counts[s.part_slot[_key(s, part)]], part, spot, _by_price(s))[0]
+        if nodes > 0:
+            return nodes
+    s.descent[0, 0], s.descent[0, 1] = spot, s.part_count[part]
+    return 1
 
 
 @leaf

@@ -4,7 +4,7 @@ from placement.problem.assignment import NONE
 from placement.solvers.kernel.basics import sort_by
 from placement.solvers.kernel.budgets import affords
 from placement.solvers.kernel.compiling import kernel, leaf
-from placement.solvers.kernel.counting import cached, choose_children, recount
+from placement.solvers.kernel.counting import begin_descent, cached, choose_children, recount
 from placement.solvers.kernel.homes import is_home
 from placement.solvers.kernel.marking import marks_against
 from placement.solvers.kernel.placing import descend, go_home, holds_each_role, lift, place_shape, release_role
@@ -51,7 +51,7 @@ def _list_cheapest_nodes(s: State, part: int, spot: int) -> int:
 @leaf
 def _may_spread_freely(s: State, part: int, spot: int) -> bool:
     """Whether no rule tells apart the domains between this one and its nodes."""
-    if spot < len(s.listed_as):
+    if spot < len(s.listed_as) or s.part_bound[part]:
         return False
     below, above = s.domain_level[spot] + 1, s.node_level - 1
     return bool(
@@ -70,8 +70,8 @@ def _oust(s: State, victim: int) -> None:
 @kernel
 def _clear_below(s: State, part: int, spot: int) -> None:
     """Splits a part down from a counted domain, as placing would, and lifts the jobs in its way."""
-    s.descent[0, 0], s.descent[0, 1] = spot, s.part_count[part]
-    done, found = 0, _list_cheapest_nodes(s, part, spot) if _may_spread_freely(s, part, spot) else 1
+    freely = _may_spread_freely(s, part, spot)
+    done, found = 0, _list_cheapest_nodes(s, part, spot) if freely else begin_descent(s, part, spot)
     while done < found:
         domain, tasks = s.descent[done, 0], s.descent[done, 1]
         done += 1

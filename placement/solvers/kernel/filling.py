@@ -4,7 +4,9 @@ from placement.models.resolved import WHOLE
 from placement.problem.arrays import Ints
 from placement.problem.assignment import NONE
 from placement.problem.shapes import UNLIMITED
+from placement.solvers.kernel.aligning import align
 from placement.solvers.kernel.compiling import entry, kernel, leaf
+from placement.solvers.kernel.ordering import order_job
 from placement.solvers.kernel.packing import node_changed
 from placement.solvers.kernel.placing import account, lift, place, place_shape, put
 from placement.solvers.kernel.pricing import attach, detach, reprice
@@ -65,6 +67,8 @@ def load(s: State, shape: Ints, node: Ints, device: Ints, pricing: bool) -> None
         elif shape[job] != NONE:
             for task in range(s.task_start[job], s.task_start[job + 1]):
                 s.task_node[task], s.task_device[task] = node[task], device[task]
+            resize(s, job, s.shape_form[shape[job]])
+            order_job(s, job, shape[job])
             if not put(s, job, shape[job]):
                 resize(s, job, s.job_least[job])
         if pricing and s.job_shape[job] != NONE:
@@ -85,5 +89,6 @@ def fill(s: State, order: Ints, shapes: Ints, thrifty: bool) -> None:
         if not (place_shape(s, job, asked) if len(shapes) else place(s, job)):
             refused = asked
         elif s.pricing:
+            align(s, job)
             attach(s, job)
     reprice(s)

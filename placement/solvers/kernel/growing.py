@@ -5,6 +5,7 @@ from placement.problem.assignment import NONE
 from placement.solvers.kernel.compiling import entry, kernel, leaf
 from placement.solvers.kernel.filling import open_everything
 from placement.solvers.kernel.moving import price_move, undo_move
+from placement.solvers.kernel.ordering import order_job
 from placement.solvers.kernel.placing import place, put
 from placement.solvers.kernel.ruining import begin_touching, touch
 from placement.solvers.kernel.sizes import resize
@@ -34,6 +35,8 @@ def _restore(s: State, job: int, shape: int, node: Ints, device: Ints) -> None:
         _lift_alone(s, job)
         for task in range(first + s.form_tasks[least], first + s.form_tasks[form]):
             s.task_node[task], s.task_device[task] = node[task], device[task]
+        resize(s, job, form)
+        order_job(s, job, s.form_shapes[form] + wanted)
         if put(s, job, s.form_shapes[form] + wanted):
             price_move(s)
             return

@@ -52,7 +52,7 @@ def arrange(s: State, job: int, shape: int) -> None:
     """Writes the held nodes, and orders each run of the other ranks. Doing it again changes nothing."""
     write_held(s, job, shape)
     for role in range(s.shape_roles[shape], s.shape_roles[shape + 1]):
-        if s.role_before[role] != NONE:
+        if s.role_before[role] != NONE and not s.part_bound[s.role_part[role]]:
             first, count = s.task_start[job] + s.role_offset[role], s.part_count[s.role_part[role]]
             for task in range(first, first + count):
                 s.task_node[task] = _order(s, role, s.task_node[task])

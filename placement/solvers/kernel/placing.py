@@ -5,14 +5,16 @@ from placement.problem.assignment import NONE
 from placement.problem.eligibility import ANY_MODEL
 from placement.solvers.kernel.basics import chance, random_below, sort_by, uniform
 from placement.solvers.kernel.budgets import affords, spend
+from placement.solvers.kernel.cliques import splits_clique
 from placement.solvers.kernel.compiling import kernel, leaf
-from placement.solvers.kernel.counting import cached, choose_children, even_out, recount
+from placement.solvers.kernel.counting import begin_descent, cached, choose_children, even_out, recount
 from placement.solvers.kernel.devices import best_device, most_in, release, settle_device, take
 from placement.solvers.kernel.founding import begin_founding, end_founding
 from placement.solvers.kernel.hindering import enrol
 from placement.solvers.kernel.holding import arrange, pinned_roles, write_held
 from placement.solvers.kernel.homes import head_home, mark_held
 from placement.solvers.kernel.marking import is_barred, mark
+from placement.solvers.kernel.ordering import order_matters, order_ranks
 from placement.solvers.kernel.packing import node_changed
 from placement.solvers.kernel.powering import lacks_power, powered
 from placement.solvers.kernel.pricing import goodput_at, inside_s, value_of
@@ -89,7 +91,7 @@ def put(s: State, job: int, shape: int) -> bool:
         return False
     if s.form_holds[s.shape_form[shape]]:
         arrange(s, job, shape)
-    if s.shape_stays[shape] and not head_home(s, job):
+    if splits_clique(s, job, shape) or (s.shape_stays[shape] and not head_home(s, job)):
         return False
     for role in range(s.shape_roles[shape], s.shape_roles[shape + 1]):
         if not _take_role(s, job, role, s.shape_stays[shape]):
@@ -125,12 +127,21 @@ def lift(s: State, job: int) -> None:
 
 
 @kernel
+def _reorder(s: State, job: int, role: int) -> None:
+    part, first = s.role_part[role], s.task_start[job] + s.role_offset[role]
+    for task in range(first, first + s.part_count[part]):
+        release(s, part, task)
+    order_ranks(s, job, role)
+    for task in range(first, first + s.part_count[part]):
+        take(s, part, task)
+
+
+@kernel
 def descend(s: State, job: int, role: int, spot: int) -> None:
-    """Splits a role down from a counted domain to nodes, and takes them. Its ranks stay contiguous at every level."""
+    """Splits a role down from a counted domain to nodes, and takes them. Its ranks end up in order."""
     part = s.role_part[role]
     task = s.task_start[job] + s.role_offset[role]
-    s.descent[0, 0], s.descent[0, 1] = spot, s.part_count[part]
-    done, found = 0, 1
+    done, found = 0, begin_descent(s, part, spot)
     while done < found:
         domain, tasks = s.descent[done, 0], s.descent[done, 1]
         done += 1
@@ -149,6 +160,8 @@ def descend(s: State, job: int, role: int, spot: int) -> None:
             task += 1
         node_changed(s, domain)
     s.work += s.part_count[part]
+    if order_matters(s, job, role):
+        _reorder(s, job, role)
 
 
 @leaf
@@ -180,7 +193,7 @@ def _place_roles(s: State, job: int, shape: int, domain: int) -> bool:
             elif placed > 0 and not (s.thrifty or s.scatter):
                 near = s.task_node[s.task_start[job] + s.role_offset[first + lead % roles]]
             near = _above_crowds(s, part, near, domain)
-            while recount(s, part, near) < s.part_count[part] and near != domain:
+            while (recount(s, part, near) == 0 or cached(s, part, near).spot == NONE) and near != domain:
                 near = s.parent[near]
             if cached(s, part, near).spot == NONE or lacks_power(s, part, domain, s.part_count[part]):
                 break

@@ -5,8 +5,9 @@ from math import log1p
 from placement.problem.assignment import NONE
 from placement.solvers.kernel.basics import link, unlink
 from placement.solvers.kernel.compiling import kernel, leaf
+from placement.solvers.kernel.measuring import measured_step
 from placement.solvers.kernel.state import GOODPUT, SPREAD, VALUE, State
-from placement.solvers.kernel.traffic import bytes_sent, collect, tally, unevenness
+from placement.solvers.kernel.traffic import bytes_sent, collect, collisions, route_of, tally, unevenness
 
 ALWAYS_BUSY = 1 << 40
 """Busy shares are integers, so that taking a flow off a link undoes putting it on exactly."""
@@ -35,21 +36,24 @@ def value_of(s: State, job: int, goodput: float) -> float:
     return float(s.curve_height[job] * log1p(s.curve_rate[job] * goodput)) if len(s.curve_rate) else goodput
 
 
-@leaf
+@kernel
 def inside_s(s: State, job: int, nodes: int) -> float:
     """The transfer of a job on so many nodes, where no uplink holds it up."""
     reserved_s = s.profile_reserved_s[s.job_profile[job]]
     if reserved_s >= 0 and (nodes > 1 or s.gpu_s_per_byte == 0):
         return float(reserved_s)
+    if route_of(s, job) != NONE:
+        return float(s.route_inside[route_of(s, job)] * s.profile_bytes[s.job_profile[job]] * s.gpu_s_per_byte)
     return bytes_sent(s, job, 1, 1, 0, 1) * s.gpu_s_per_byte
 
 
 @leaf
 def goodput_at(s: State, job: int, speed: float, nodes: int, transfer_s: float) -> float:
+    """At most: it may have been measured to run faster."""
     profile = s.job_profile[job]
     compute_s = s.profile_compute_s[profile]
     step_s = compute_s / speed + s.profile_node_s[profile] * nodes + s.profile_exposed[profile] * transfer_s
-    return float(s.job_worth[job] * compute_s / step_s)
+    return float(s.job_worth[job] * compute_s / min(step_s, s.profile_fastest_s[profile]))
 
 
 @kernel
@@ -64,10 +68,13 @@ def _slowest_speed(s: State, job: int) -> float:
 
 
 @kernel
-def _add_flow(s: State, job: int, domain: int, alone_s: float) -> None:
+def _add_flow(s: State, job: int, domain: int, sent: float, spanned: int) -> None:
+    alone_s = even_s = sent * s.link_s_per_byte[domain]
+    if s.link_ports[domain] > 1:
+        alone_s *= collisions(sent / s.connection_bytes, s.link_ports[domain], spanned)
     flow = s.flow_end[job]
     s.flow_end[job] += 1
-    busy = 1.0 if s.equal_sharing else min(1.0, alone_s / s.job_compute_s[job])
+    busy = 1.0 if s.equal_sharing else even_s / max(alone_s, s.job_compute_s[job])
     felt = s.profile_exposed[s.job_profile[job]] * (s.profile_reserved_s[s.job_profile[job]] < 0)
     s.flow_link[flow], s.flow_alone_s[flow], s.flow_busy[flow] = domain, alone_s * felt, int(busy * ALWAYS_BUSY)
     s.link_busy[domain] += s.flow_busy[flow]
@@ -96,13 +103,18 @@ def attach(s: State, job: int) -> None:
             spread += unevenness(s, spanned)
         for index in range(spanned):
             domain = s.reached[index]
-            alone_s = collect(s, job, domain) * s.link_s_per_byte[domain]
-            if alone_s > 0:
-                _add_flow(s, job, domain, alone_s)
+            sent = collect(s, job, domain)
+            if sent * s.link_s_per_byte[domain] > 0:
+                _add_flow(s, job, domain, sent, spanned)
     if profile >= 0:
         nodes = s.job_spans[job, s.node_level]
         s.job_compute_s[job] += s.profile_node_s[profile] * nodes  # only now, since busy shares leave it out
         s.job_inside_s[job] = s.profile_exposed[profile] * inside_s(s, job, nodes)
+        if s.profile_steps[profile + 1] > s.profile_steps[profile]:
+            step, uplink_s = measured_step(s, job)
+            if step != NONE:
+                included_s = max(s.job_inside_s[job], s.profile_exposed[profile] * uplink_s)
+                s.job_compute_s[job] = s.step_s[step] - included_s
     s.work += s.form_tasks[form]
     s.job_spread[job] = 0.0 if s.job_fixed[job] else spread
     s.totals[SPREAD] += s.job_spread[job]

@@ -5,9 +5,10 @@ parameter servers spread among their workers.
 """
 
 from placement.problem.assignment import NONE
-from placement.solvers.kernel.basics import chance, random_below, sort_by
+from placement.solvers.kernel.basics import chance, random_below
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.devices import is_eligible, most_in, slots
+from placement.solvers.kernel.ordering import order_ranks
 from placement.solvers.kernel.placing import put
 from placement.solvers.kernel.ruining import random_task_on, touch
 from placement.solvers.kernel.state import State
@@ -45,17 +46,10 @@ def _may_shift(s: State, job: int, role: int, task: int, target: int) -> bool:
     return True
 
 
-@kernel
-def sort_role(s: State, job: int, role: int) -> None:
-    """Sorts a lifted job's role by node, which makes its ranks contiguous."""
-    first = s.task_start[job] + s.role_offset[role]
-    sort_by(s.task_node[first:], s.task_device[first:], s.part_count[s.role_part[role]])
-
-
 @leaf
 def _reassign(s: State, job: int, role: int, task: int, target: int) -> None:
     s.task_node[task], s.task_device[task] = target, NONE
-    sort_role(s, job, role)
+    order_ranks(s, job, role)
 
 
 @leaf

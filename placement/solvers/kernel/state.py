@@ -14,6 +14,8 @@ from placement.problem.curves import Curves
 from placement.problem.jobs import Jobs
 from placement.problem.markers import STANCES, Markers
 from placement.problem.nodes import GPUS, Nodes, Room
+from placement.problem.ranks import RankRules
+from placement.problem.routes import Routes
 from placement.problem.shapes import Shapes
 from placement.problem.tree import Tree
 from placement.solvers.kernel.displacement import Displacement, displacement
@@ -106,6 +108,10 @@ class Links:
     below: Ints
     """Scratch, by domain: what one job has below it."""
     reached: Ints
+    crossing: Floats
+    """Scratch, by domain: what one job's hops carry over its uplink."""
+    connection_bytes: float
+    """What one connection sends over the link that was last collected."""
 
 
 class View:
@@ -144,6 +150,17 @@ class View:
     pick_key: Floats
     shape_order: Ints
     shape_key: Floats
+    stated_unit: Ints
+    settled_unit: Ints
+    """By level, while a part is being aligned: its own `part_unit`, and that with the grains chosen so far."""
+    sorted_node: Ints
+    sorted_device: Ints
+    clique_room: Ints
+    clique_size: Ints
+    clique_price: Floats
+    clique_list: Ints
+    clique_nodes: Ints
+    clique_key: Floats
 
 
 class Search:
@@ -206,7 +223,9 @@ class State(
     Shapes,
     Markers,
     Caps,
+    RankRules,
     Jobs,
+    Routes,
     Budgets,
     Curves,
     Prices,
@@ -229,13 +248,15 @@ def create_state(problem: Problem, room: Room, prices: Prices) -> State:
         problem.shapes,
         problem.markers,
         problem.caps,
+        problem.rank_rules,
         problem.jobs,
+        problem.routes,
         problem.curves,
     ):
         values.update((name, value) for name, value in vars(source).items() if not isinstance(value, list))
     for changing in (room, prices, problem.start, problem.budgets):
         values.update((name, array.copy()) for name, array in vars(changing).items() if array is not None)
-    for name in ("crowd", "job_form", "job_worth", "job_profile"):
+    for name in ("crowd", "part_unit", "job_form", "job_worth", "job_profile"):
         values[name] = np.copy(cast(NDArray[Any], values[name]))
     values.update(_ledger(problem), **_links(problem), **_view(problem, grouping), **_search(problem))
     values.update(displacement(problem))
@@ -290,6 +311,8 @@ def _links(problem: Problem) -> dict[str, object]:
         "job_spans": np.zeros((count, tree.node_level + 1), np.int64),
         "job_stale": np.zeros(count, np.bool_),
         "stale_count": 0,
+        "crossing": np.zeros((domains if len(problem.routes.route_inside) else 0, 4)),
+        "connection_bytes": 0.0,
         "below": np.zeros((domains, 6), np.int64),
     }
 
@@ -297,6 +320,7 @@ def _links(problem: Problem) -> dict[str, object]:
 def _view(problem: Problem, grouping: Grouping) -> dict[str, object]:
     vertices = len(grouping.holder)
     parts = len(problem.shapes.part_count)
+    cliques = problem.tree.node_count if problem.rank_rules.part_clique.any() else 0
     slots = max(min(parts * (1 + problem.changes_running), 4 + 2 * len(problem.nodes.models), 24), 1)
     return {
         **_each("view_child view_sibling version pending candidates pick_child pick_tasks", vertices, np.int64),
@@ -315,6 +339,10 @@ def _view(problem: Problem, grouping: Grouping) -> dict[str, object]:
         "scatter": False,
         "random_state": np.ones(1, np.uint64),
         "work": 0,
+        **_each("stated_unit settled_unit", problem.tree.node_level + 1, np.int64),
+        **_each("sorted_node sorted_device", problem.shapes.part_count.max(initial=0), np.int64),
+        **_each("clique_room clique_size clique_list clique_nodes", cliques, np.int64),
+        **_each("clique_price clique_key", cliques, np.float64),
         "shape_order": np.zeros(len(problem.nodes.models) + 2, np.int64),
         "shape_key": np.zeros(len(problem.nodes.models) + 2),
     }

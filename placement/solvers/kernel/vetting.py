@@ -18,10 +18,10 @@ from placement.solvers.kernel.homes import (
 )
 from placement.solvers.kernel.marking import mark
 from placement.solvers.kernel.moving import price_move, undo_move
+from placement.solvers.kernel.ordering import order_ranks
 from placement.solvers.kernel.packing import node_changed
 from placement.solvers.kernel.placing import go_home, place, put
 from placement.solvers.kernel.ruining import begin_touching, touch
-from placement.solvers.kernel.shifting import sort_role
 from placement.solvers.kernel.state import State
 from placement.solvers.kernel.victims import EVICTING, MOVING
 
@@ -137,7 +137,7 @@ def _return_mover(s: State, job: int) -> bool:
     if s.move_price > 0:
         shape = s.before_shape[job]
         for role in range(s.shape_roles[shape], s.shape_roles[shape + 1]):
-            sort_role(s, job, role)
+            order_ranks(s, job, role)
         for task in range(s.task_start[job], s.task_start[job + 1]):
             if s.task_node[task] != s.home_node[task]:
                 return _finish(s, False)

@@ -39,6 +39,7 @@ class Formulation:
             for counts in candidate.new_counts:
                 rules.segments(program, problem, counts)
                 rules.max_per(program, problem, counts)
+                rules.cliques(program, problem, counts)
             for choice in candidate.choices if problem.holds_ranks else ():
                 rules.max_per_beside_held(program, problem, choice)
         rules.budgets(program, scope, self.candidates)

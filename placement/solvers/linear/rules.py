@@ -56,6 +56,17 @@ def segments(program: Program, problem: Problem, counts: Counts) -> None:
                 program.row("whole_segments", terms, lower=0, upper=0)
 
 
+def cliques(program: Program, problem: Problem, counts: Counts) -> None:
+    """An NVLink domain holds whole runs of ranks."""
+    if problem.rank_rules.part_bound[counts.part]:
+        unit, tasks = problem.rank_rules.part_clique.item(counts.part), problem.shapes.part_count.item(counts.part)
+        inside: dict[int, dict[int, int]] = defaultdict(dict)
+        for node, variable in counts.by_node():
+            inside[problem.tree.node_clique.item(node)][variable] = counts.unit
+        for terms in inside.values():
+            program.row("whole_runs", terms | {program.variable("runs", tasks // unit): -unit}, lower=0, upper=0)
+
+
 def max_per(program: Program, problem: Problem, counts: Counts) -> None:
     """On a node, the variable's own bound sees to it."""
     most, tasks = problem.shapes.part_most[counts.part].tolist(), problem.shapes.part_count.item(counts.part)

@@ -69,6 +69,7 @@ class Link:
 
 
 def add_sender(program: Program, scope: Scope, candidate: Candidate, allowance: Allowance) -> Sender:
+    """A job with hops or measured steps is taken at its best and loads no link, so the program stays a relaxation."""
     problem, job = scope.problem, candidate.job
     shapes, form = problem.shapes, candidate.form
     jobs, profile = problem.jobs, problem.jobs.profile_at(job, form).item()
@@ -79,8 +80,13 @@ def add_sender(program: Program, scope: Scope, candidate: Candidate, allowance: 
     felt = jobs.profile_exposed.item(profile) * (jobs.profile_reserved_s.item(profile) < 0)
     whole = shapes.form_devices.item(form), shapes.form_workers.item(form), shapes.form_servers.item(form)
 
+    if (fastest_s := problem.routes.profile_fastest_s.item(profile)) < math.inf:
+        ideal_s = jobs.profile_compute_s.item(profile) / jobs.profile_speed[profile].max()
+        ideal_s += jobs.profile_node_s.item(profile) + float(least_delay_s(problem, profile, form))
+        return Sender(job, form, 0.0, {candidate.started: min(fastest_s, ideal_s)}, [])
+
     flows = []
-    if size and shapes.form_tasks[form] > 1:
+    if size and shapes.form_tasks[form] > 1 and problem.routes.profile_route[profile] == NONE:
         by_link = {
             link: _states(program, candidate, pattern, tallies, whole, allowance)
             for link, tallies in _tallies(problem, candidate, allowance)
@@ -270,15 +276,17 @@ def add_links(
         for flow in sender.flows:
             users[flow.link].append((sender, flow))
 
-    def share(alone_s: float, compute_s: float) -> int:
-        return resolution if problem.tree.equal_sharing else int(min(1.0, alone_s / compute_s) * resolution)
+    def share(link: int, alone_s: float, compute_s: float) -> int:
+        # A job that waits for its fullest port may leave all the others idle.
+        most = 1 / problem.tree.link_ports.item(link)
+        return resolution if problem.tree.equal_sharing else int(min(most, alone_s / compute_s) * resolution)
 
     links = {}
     for link, sending in users.items():
         allowance.claim(sum(len(flow.alone_s) * len(sender.local_s) for sender, flow in sending))
         tables = [
             {
-                speed: {state: share(alone_s, compute_s) for state, alone_s in flow.alone_s.items()}
+                speed: {state: share(link, alone_s, compute_s) for state, alone_s in flow.alone_s.items()}
                 for speed, compute_s in sender.local_s.items()
             }
             for sender, flow in sending

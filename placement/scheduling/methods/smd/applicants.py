@@ -137,7 +137,7 @@ class Applicant:
 def _refuse_other_models(timed: Timed, models: set[str]) -> None:
     allowed = "max_count", "max_resources", "reserved_gbps", "weight", "used", "may_preempt", "protected_s"
     refuse_outside(timed, "smd", *allowed)
-    if gbps := timed.request.cluster.network.gpu_gbps:
+    if gbps := timed.present.fleet.network.gpu_gbps:
         refuse("smd", "cluster.network.gpu_gbps", "takes a job's speed to be the same wherever it runs", gbps)
     present = timed.present
     for index, job in enumerate(timed.request.jobs):
@@ -151,7 +151,7 @@ def _refuse_other_models(timed: Timed, models: set[str]) -> None:
             refuse("smd", f"{path}.roles", "takes workers and servers alone", remedy="Keep only those two roles")
         if not training.reserved_gbps:
             refuse("smd", f"{path}.training.reserved_gbps", "needs each server's bandwidth", remedy="State it")
-        for name in ("throughput", "reduce_s", "node_overhead_s"):
+        for name in ("throughput", "reduce_s", "node_overhead_s", "model"):
             if getattr(training, name):
                 refuse("smd", f"{path}.training.{name}", f"has no {name} in its model")
         speeds = present.profiles[present.profile_of[index]].speed

@@ -1,0 +1,127 @@
+"""What makes a job's speed depend on more than how many of its GPUs lie in each domain: hops and measured steps."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from placement.models.devices import device_count
+from placement.models.hops import Hops, hops_of
+from placement.models.resolved import GPU, WHOLE, Gang, Profile, Resolved
+from placement.models.speed import inside_node_bytes, members_in, times_sent_inside_node
+from placement.problem.arrays import Floats, Ints, floats, ints, starts
+from placement.problem.assignment import NONE
+from placement.problem.eligibility import ANY_MODEL
+from placement.problem.layouts import layouts_of
+from placement.problem.nodes import GPUS, Nodes
+from placement.problem.tree import Tree
+
+_NO_INTS, _NO_FLOATS = np.zeros(0, np.int64), np.zeros(0)
+
+
+@dataclass(frozen=True)
+class Routes:
+    """A *route* is the hops of a `routed` profile, with the layouts that its job may choose from."""
+
+    profile_route: Ints
+    """`NONE` unless it is `routed`."""
+    profile_floor_s: Floats
+    """With a route: a time on some node's uplink that no placement avoids."""
+    route_inside: Floats
+    """What one GPU sends over its own link. As in `Hops`, bytes are multiples of `profile_bytes`."""
+    route_hops: Ints
+    route_ranks: Ints
+    """Where each route's entries start in the `hop_` arrays and in `layout_rank`."""
+    hop_source: Ints
+    hop_target: Ints
+    hop_bytes: Floats
+    hop_squares: Floats
+    layout_rank: Ints
+    """Layout after layout, where there is a choice: the rank of each GPU task in tree order."""
+
+    profile_steps: Ints
+    """Where each profile's entries start in the `step_` arrays: its `measured` steps at its size."""
+    profile_fastest_s: Floats
+    """The shortest of them; infinite without any."""
+    step_s: Floats
+    step_model: Ints
+    """`ANY_MODEL` comes after the others."""
+    step_nodes: Ints
+    """Where each step's entries start in `step_gpus`, which ascend."""
+    step_gpus: Ints
+
+
+def compile_routes(
+    resolved: Resolved, tree: Tree, nodes: Nodes, profiles: list[Profile], gangs: dict[int, Gang]
+) -> Routes:
+    """`gangs` has the gang of each profile that is `routed` or has `steps`."""
+    count = len(profiles)
+    route_of, floor_s, fastest_s = np.full(count, NONE), np.zeros(count), np.full(count, math.inf)
+    numbers: dict[tuple[int, int], int] = {}
+    routes: list[tuple[Hops, Ints, float, float]] = []
+    steps: list[tuple[int, int, float, tuple[int, ...]]] = []
+    pieces = _Pieces(resolved, tree, nodes) if gangs else None
+    for number, gang in sorted(gangs.items()):
+        profile, whole = profiles[number], members_in([(role, role.count) for role in gang.roles])
+        if profile.routed and pieces:
+            hops, layouts = hops_of(profile, gang, resolved.fleet.network.channels), _layouts(profile, gang)
+            route = route_of[number] = numbers.setdefault((id(hops), id(layouts)), len(numbers))
+            if route == len(routes):
+                inside = (
+                    inside_node_bytes(profile.axes) if profile.axes else times_sent_inside_node(profile.pattern, whole)
+                )
+                routes.append((hops, layouts.ravel(), inside, pieces.least_bytes(profile, gang, hops)))
+            floor_s[number] = routes[route][3] * profile.bytes_per_step * pieces.s_per_byte
+        for (gpus, model), step_s in sorted(profile.steps.items(), key=lambda entry: entry[0][1] is None):
+            if sum(gpus) == whole[0] and (model is None or model in nodes.models):
+                steps.append((number, ANY_MODEL if model is None else nodes.models.index(model), step_s, gpus))
+                fastest_s[number] = min(fastest_s[number], step_s)
+
+    columns = zip(Hops(_NO_INTS, _NO_INTS, _NO_FLOATS, _NO_FLOATS), *(route[0] for route in routes), strict=True)
+    source, target, sent, squares = map(np.concatenate, columns)
+    return Routes(
+        profile_route=route_of,
+        profile_floor_s=floor_s,
+        route_inside=floats([route[2] for route in routes]),
+        route_hops=starts([len(route[0].source) for route in routes]),
+        route_ranks=starts([len(route[1]) for route in routes]),
+        hop_source=source,
+        hop_target=target,
+        hop_bytes=sent,
+        hop_squares=squares,
+        layout_rank=np.concatenate([_NO_INTS, *(route[1] for route in routes)]),
+        profile_steps=starts(np.bincount(ints([step[0] for step in steps]), minlength=count)),
+        profile_fastest_s=fastest_s,
+        step_s=floats([step[2] for step in steps]),
+        step_model=ints([step[1] for step in steps]),
+        step_nodes=starts([len(step[3]) for step in steps]),
+        step_gpus=ints([gpus for step in steps for gpus in step[3]]),
+    )
+
+
+def _layouts(profile: Profile, gang: Gang) -> Ints:
+    role = next(role for role in gang.roles if GPU in role.amounts)
+    if not profile.axes or role.stages:
+        return _NO_INTS
+    segment = role.segments[0][0] if role.segments else role.nvlink_unit or 1
+    layouts = layouts_of(tuple(axis.size for axis in profile.axes), device_count(role.amounts[GPU]), segment)
+    return layouts if len(layouts) > 1 else _NO_INTS
+
+
+class _Pieces:
+    """The most GPUs that can talk without any uplink: those of one node, or of one NVLink domain."""
+
+    def __init__(self, resolved: Resolved, tree: Tree, nodes: Nodes) -> None:
+        gpus = nodes.capacity[:, GPUS]
+        self._gpus = math.inf if resolved.load.overfull else np.bincount(tree.node_clique, gpus).max()
+        self.s_per_byte: float = tree.link_s_per_byte[: tree.node_count].min()
+
+    def least_bytes(self, profile: Profile, gang: Gang, hops: Hops) -> float:
+        """Over the busiest uplink of a node."""
+        smallest = min(role.amounts[GPU] for role in gang.roles if GPU in role.amounts)
+        if smallest < WHOLE or gang.gpus <= self._gpus or not len(hops.bytes):
+            return 0.0
+        if 2 * smallest > self._gpus * WHOLE:
+            return float(np.bincount(hops.source, hops.bytes).max())
+        connected = all(axis.bytes or axis.size == 1 for axis in profile.axes)
+        return float(hops.bytes.min()) if connected else 0.0
