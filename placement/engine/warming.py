@@ -7,7 +7,7 @@ from placement.models.request import Cluster, Job, Node, Request, Role
 from placement.models.resolving import resolve
 from placement.problem import compile_problem
 from placement.solvers.consolidating import warm_consolidation
-from placement.solvers.kernel import annealing, vetting
+from placement.solvers.kernel import annealing
 from placement.solvers.kernel.compiling import announcing_compilation
 from placement.solvers.relaxation import warm_relaxation
 from placement.solvers.run import Run
@@ -26,13 +26,9 @@ def warm_up() -> float:
         roles = [Role(name="whole", resources={"gpu": 1}), Role(name="half", resources={"gpu": 0.5})]
         request = Request(cluster=cluster, jobs=[Job(name="job", roles=roles)])
         run = Run(compile_problem(resolve(request)))
-        run.prospects.survey(run.queue)
         run.board.device_numbers(run.queue[:0], run.queue[:0])
         run.board.bars(0)
         annealing.begin_stage(run.board.state, run.queue)
-        annealing.anneal(run.board.state, 0, 0, 0.0, 0.0)
-        vetting.fill_and_vet(run.board.state, run.queue[:0], False, False)
-        run.board.grow(run.queue[:0], run.best)
         warm_relaxation(run)
         warm_consolidation(run)
         _warm.set()

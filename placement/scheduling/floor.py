@@ -22,6 +22,8 @@ Jobs = Ints | Sequence[int]
 
 _log_is_full = interpreted(log_is_full)
 
+_NO_JOBS, _NONE_DONE = np.zeros(0, np.int64), np.zeros(0, np.bool_)
+
 
 class Floor:
     """A scheduler starts and stops jobs, and then lets time `advance`; or it sets prices, and has the floor `play`.
@@ -51,7 +53,7 @@ class Floor:
         """Goes back to time 0. The policy stays as it is."""
         self.state.random_state[0] = self.timed.request.options.seed if seed is None else seed
         self._logs.clear()
-        entries.tick(self.state, self.clock, entries.REWIND, 0.0)
+        self.tick(entries.REWIND)
 
     @property
     def now(self) -> float:
@@ -98,30 +100,30 @@ class Floor:
 
     def dispatch(self) -> None:
         """Decides this moment by the policy in `clock`."""
-        entries.tick(self.state, self.clock, entries.DISPATCH, 0.0)
+        self.tick(entries.DISPATCH)
 
     def reallocate(self, jobs: Ints, sizes: Ints) -> None:
         """Moves all the active `jobs` towards sizes or `NONE`, as `dispatch` does. Earlier ones may displace later."""
         self.clock.active[: len(jobs)], self.clock.job_goal[jobs] = jobs, sizes
-        entries.tick(self.state, self.clock, entries.REALLOCATE, 0.0)
+        self.tick(entries.REALLOCATE)
 
     def commit(self) -> None:
         """Makes this moment's changes final, and works out every `clock.job_rate`."""
-        entries.tick(self.state, self.clock, entries.COMMIT, 0.0)
+        self.tick(entries.COMMIT)
 
     def advance(self, until_s: float = NEVER) -> bool:
         """Lets time pass to the next finish or arrival, or to `until_s`. False once nothing more can happen."""
         self.commit()
         if self.network:
             self.network(self)
-        going = entries.tick(self.state, self.clock, entries.ELAPSE, float(until_s))
+        going = self.tick(entries.ELAPSE, float(until_s))
         if _log_is_full(self.clock):
             self._flush()
         return going
 
     def play(self) -> Timetable:
         """Dispatches every moment from now to the end."""
-        while entries.tick(self.state, self.clock, entries.PLAY, 0.0):
+        while self.tick(entries.PLAY):
             self._flush()
         return self.timetable()
 
@@ -141,9 +143,12 @@ class Floor:
     def tasks_of(self, variant: int) -> slice:
         return slice(self.problem.jobs.task_start[variant], self.problem.jobs.task_start[variant + 1])
 
+    def tick(self, action: int, until_s: float = 0.0) -> bool:
+        return entries.act(self.state, self.clock, action, _NO_JOBS, _NO_JOBS, _NONE_DONE, until_s)
+
     def _act(self, action: int, jobs: Ints, choices: Ints) -> Bools:
         done = np.empty(len(jobs), np.bool_)
-        entries.act(self.state, self.clock, action, jobs, choices, done)
+        entries.act(self.state, self.clock, action, jobs, choices, done, 0.0)
         return done
 
     def _flush(self) -> None:

@@ -93,7 +93,7 @@ def _search(floor: Floor, jobs: Ints, stake: float) -> None:
     for tasks in map(floor.tasks_of, variants.tolist()):
         state.task_node[tasks], state.task_device[tasks] = state.best_node[tasks], state.best_device[tasks]
     _put_back(floor, jobs, variants)
-    entries.tick(state, floor.clock, entries.REOPEN, 0.0)
+    floor.tick(entries.REOPEN)
 
 
 def _is_back(floor: Floor, job: int) -> bool:
@@ -123,7 +123,7 @@ def _anneal(floor: Floor, variants: Ints, stake: float) -> None:
     annealing.begin_stage(state, variants)
     moves = _MOVES_PER_JOB * (len(variants) + 1) // len(_TEMPERATURES)
     for share in _TEMPERATURES:
-        annealing.anneal(state, moves, _ANY_WORK, share * stake, math.inf)
+        floor.run.board.anneal(moves, _ANY_WORK, share * stake, math.inf)
 
 
 def _put_back(floor: Floor, jobs: Ints, variants: Ints) -> None:

@@ -6,12 +6,15 @@ from placement.problem import Problem
 from placement.problem.arrays import Bools, Ints, starts
 from placement.problem.assignment import Assignment
 from placement.problem.nodes import Room
-from placement.solvers.kernel import filling, growing, marking, numbering, surveying, vetting
+from placement.solvers.kernel import entries, marking, numbering
 from placement.solvers.kernel.compiling import interpreted
 from placement.solvers.kernel.state import GOODPUT, MOVED, WAITED, create_state
 from placement.solvers.kernel.terms import objective_of, tidiness_of
 from placement.solvers.prices import Prices
 from placement.solvers.scores import Worth
+
+_NO_JOBS, _NO_TABLE = np.zeros(0, np.int64), np.zeros((0, 0), np.int64)
+_NOWHERE = Assignment(_NO_JOBS, _NO_JOBS, _NO_JOBS)
 
 
 class Board:
@@ -20,7 +23,6 @@ class Board:
     def __init__(self, problem: Problem, prices: Prices, room: Room | None = None) -> None:
         self.problem = problem
         self.state = create_state(problem, room or problem.room, prices)
-        self._thrifty = problem.minimises_cost and bool(problem.nodes.node_cost.any())
 
     def set_prices(self, prices: Prices) -> None:
         """They take effect at the next `load`."""
@@ -29,11 +31,11 @@ class Board:
 
     def load(self, assignment: Assignment, *, pricing: bool = True) -> None:
         """Without `pricing`, links are ignored, and only admission and cost are right."""
-        filling.load(self.state, assignment.job_shape, assignment.task_node, assignment.task_device, pricing)
+        self._act(entries.LOAD if pricing else entries.LOAD_UNPRICED, towards=assignment)
 
     def fill(self, order: Ints, shapes: Ints | None = None) -> None:
         """Starts each waiting job of `order` that has a place. `shapes`, by job, leaves it no choice of shape."""
-        filling.fill(self.state, order, order[:0] if shapes is None else shapes, self._thrifty)
+        self._act(entries.FILL, order, _NOWHERE if shapes is None else Assignment(shapes, _NO_JOBS, _NO_JOBS))
 
     def complete(self, queue: Ints, *, displacing: bool = True) -> bool:
         """Starts whatever else it can, and undoes needless evictions and moves. False if the result is unlawful.
@@ -41,7 +43,7 @@ class Board:
         `queue` has every job in play, in order of tier.
         """
         if self.problem.changes_running:
-            return vetting.fill_and_vet(self.state, queue, self._thrifty, displacing)
+            return bool(self._act(entries.DISPLACE_AND_VET if displacing else entries.VET, queue))
         self.fill(queue)
         return True
 
@@ -53,7 +55,16 @@ class Board:
 
     def grow(self, jobs: Ints, towards: Assignment) -> None:
         """Gives elastic jobs the extra workers that they have in `towards`, and more."""
-        growing.grow(self.state, jobs, towards.job_shape, towards.task_node, towards.task_device)
+        self._act(entries.GROW, jobs, towards)
+
+    def anneal(self, moves: int, work: int, temperature: float, target: float) -> int:
+        """After `annealing.begin_stage`. Returns how many moves it made."""
+        state = self.state
+        state.batch_moves, state.batch_work, state.temperature, state.target = moves, work, temperature, target
+        return self._act(entries.ANNEAL)
+
+    def _act(self, action: int, jobs: Ints = _NO_JOBS, towards: Assignment = _NOWHERE, table: Ints = _NO_TABLE) -> int:
+        return entries.act(self.state, action, jobs, towards.job_shape, towards.task_node, towards.task_device, table)
 
     def assignment(self) -> Assignment:
         state = self.state
@@ -66,7 +77,7 @@ class Board:
         return Worth(np.append(state.admitted, later), state.totals.item(GOODPUT), state.totals.item(MOVED))
 
     def survey(self, jobs: Ints, table: Ints) -> None:
-        surveying.survey_jobs(self.state, jobs, table)
+        self._act(entries.SURVEY, jobs, table=table)
 
     def bars(self, part: int) -> Ints:
         """By node: a marker by which the jobs on the board keep the part off it, or `NONE`."""

@@ -186,7 +186,7 @@ class Search:
                 break
             batch = math.ceil(min(moves / _STEPS_PER_CYCLE, moves - made, 1e9))
             temperature = stage.temperature / _COOLING**progress
-            spent = annealing.anneal(state, batch, _WORK_PER_BATCH, temperature, target)
+            spent = board.anneal(batch, _WORK_PER_BATCH, temperature, target)
             budget.spend(spent)
             made += spent
 

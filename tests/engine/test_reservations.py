@@ -7,7 +7,7 @@ import pytest
 
 import placement
 from placement.solvers import reserving
-from placement.solvers.kernel import filling
+from placement.solvers.kernel import entries
 from tests.cli.running import run
 from tests.solvers.test_brute_force import answer_to
 from tests.support.builders import answer, job, node, racks, request, role, tasks
@@ -155,7 +155,7 @@ def test_a_holder_that_keeps_changing_still_gets_an_answer(monkeypatch, limit):
 def test_reserving_beside_evictions_compiles_nothing_more():
     low = job("low", role(gpu=8), running=tasks("n2"), priority=-1, preemptible=True)
     placement.solve(two_nodes(OLD, low, BIG, job("urgent", priority=1)))
-    assert len(filling.load.signatures) == 1
+    assert len(entries.act.signatures) == 1
 
 
 def in_racks(a=None, b=None):

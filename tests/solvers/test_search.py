@@ -31,7 +31,7 @@ def wander(data, moves):
     annealing.begin_stage(state, run.queue)
     for move in range(moves):
         # Cold moves are mostly undone, which has to restore everything too.
-        assert annealing.anneal(state, 1, 1 << 40, 1e3 if move % 3 else 0.0, math.inf) == 1
+        assert run.board.anneal(1, 1 << 40, 1e3 if move % 3 else 0.0, math.inf) == 1
         yield run
 
 

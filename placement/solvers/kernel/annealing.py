@@ -142,7 +142,7 @@ def _step(s: State, temperature: float) -> None:
         _save_best(s)
 
 
-@entry
+@kernel
 def anneal(s: State, moves: int, work: int, temperature: float, target: float) -> int:
     """Makes `moves` moves, or fewer if `work` is spent or the merit reaches `target`.
 

@@ -5,7 +5,7 @@ from placement.problem.arrays import Ints
 from placement.problem.assignment import NONE
 from placement.problem.shapes import UNLIMITED
 from placement.solvers.kernel.aligning import align
-from placement.solvers.kernel.compiling import entry, kernel, leaf
+from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.ordering import order_job
 from placement.solvers.kernel.packing import node_changed
 from placement.solvers.kernel.placing import account, lift, place, place_shape, put
@@ -34,7 +34,7 @@ def _alike(s: State, node: int, other: int) -> bool:
     return bool(alike)
 
 
-@entry
+@kernel
 def load(s: State, shape: Ints, node: Ints, device: Ints, pricing: bool) -> None:
     """Makes the state that of an assignment, and works out every total afresh under the current prices."""
     for job in range(len(s.job_form)):
@@ -76,7 +76,7 @@ def load(s: State, shape: Ints, node: Ints, device: Ints, pricing: bool) -> None
     reprice(s)
 
 
-@entry
+@kernel
 def fill(s: State, order: Ints, shapes: Ints, thrifty: bool) -> None:
     """Starts each waiting job of `order` that has a place: in its entry of `shapes`, unless that array is empty."""
     open_everything(s, thrifty)

@@ -2,7 +2,7 @@
 
 from placement.problem.arrays import Ints
 from placement.problem.assignment import NONE
-from placement.solvers.kernel.compiling import entry, kernel, leaf
+from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.filling import open_everything
 from placement.solvers.kernel.moving import price_move, undo_move
 from placement.solvers.kernel.ordering import order_job
@@ -66,7 +66,7 @@ def _step_up(s: State, job: int, wanted: float) -> float:
     return 0.0
 
 
-@entry
+@kernel
 def grow(s: State, jobs: Ints, shape: Ints, node: Ints, device: Ints) -> None:
     """From a state with no more room for any waiting job: towards the sizes of an assignment, and then by best gain."""
     open_everything(s, False)

@@ -11,13 +11,13 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
 from numba.core import types
 from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import NativeValue, models, register_model, typeof_impl, unbox
 
-_WORD = ir.IntType(64)
+from placement.solvers.kernel.strips import WORD, Strip, make_strip
+
 _ROW = 3
 _word_at = ctypes.c_int64.from_address
 _DATA_OFFSET = object.__basicsize__
@@ -71,7 +71,7 @@ def _class_for(names: tuple[str, ...], kinds: tuple[Any, ...]) -> type[ctypes.St
     typed, laid_out = {}, list[tuple[str, Any]]()
     for name, kind in zip(names, kinds, strict=True):
         if isinstance(kind, tuple):
-            typed[name] = types.Array(numba.from_dtype(kind[0]), kind[1], "C")
+            typed[name] = Strip(numba.from_dtype(kind[0]), kind[1])
             laid_out.append((f"_{name}", ctypes.c_int64 * _ROW))
         else:
             typed[name] = _NUMBERS[kind][0]
@@ -82,7 +82,7 @@ def _class_for(names: tuple[str, ...], kinds: tuple[Any, ...]) -> type[ctypes.St
 @register_model(_SharedType)
 class _SharedModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, shared_type: _SharedType) -> None:
-        super().__init__(manager, shared_type, _WORD.as_pointer())
+        super().__init__(manager, shared_type, WORD.as_pointer())
 
 
 @infer_getattr
@@ -97,33 +97,26 @@ def _unbox(_: _SharedType, shared: Any, context: Any) -> Any:
     address = context.pyapi.object_getattr_string(shared, "_address")
     pointer = context.pyapi.long_as_voidptr(address)
     context.pyapi.decref(address)
-    return NativeValue(context.builder.bitcast(pointer, _WORD.as_pointer()))
+    return NativeValue(context.builder.bitcast(pointer, WORD.as_pointer()))
 
 
 def _field(context: Any, builder: Any, shared_type: _SharedType, table: Any, name: str, word: int = 0) -> Any:
-    pointer = builder.gep(table, [_WORD(_ROW * list(shared_type.fields).index(name) + word)], inbounds=True)
+    pointer = builder.gep(table, [WORD(_ROW * list(shared_type.fields).index(name) + word)], inbounds=True)
     kind = shared_type.fields[name]
-    if isinstance(kind, types.Array):
+    if isinstance(kind, Strip):
         return pointer
     return builder.bitcast(pointer, context.get_data_type(kind).as_pointer())
 
 
 def _get(context: Any, builder: Any, shared_type: _SharedType, table: Any, name: str) -> Any:
     kind = shared_type.fields[name]
-    if not isinstance(kind, types.Array):
+    if not isinstance(kind, Strip):
         return context.unpack_value(builder, kind, _field(context, builder, shared_type, table, name))
-    address, *shape = (
-        builder.load(_field(context, builder, shared_type, table, name, w)) for w in range(1 + kind.ndim)
-    )
-    for word in (address, *shape):
+    words = [builder.load(_field(context, builder, shared_type, table, name, word)) for word in range(1 + kind.ndim)]
+    for word in words:
         # Lets LLVM keep addresses in registers across stores to the arrays.
         word.set_metadata("invariant.load", builder.module.add_metadata([]))
-    array = context.make_array(kind)(context, builder)
-    size = _WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
-    strides = [size] if kind.ndim == 1 else [builder.mul(size, shape[1]), size]
-    data = builder.inttoptr(address, array.data.type)
-    context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None)
-    return array._getvalue()
+    return make_strip(builder, *words)
 
 
 def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:

@@ -173,6 +173,13 @@ class Search:
     """The share of moves that shift one task."""
     paying: bool
     """Whether the objective is cost."""
+    frugal: bool
+    """Whether, moreover, some node has one."""
+    batch_moves: int
+    batch_work: int
+    temperature: float
+    target: float
+    """The arguments of `anneal`."""
     elastic: bool
     growing: bool
     """Whether any job has several sizes, and whether moves change them."""
@@ -355,7 +362,9 @@ def _search(problem: Problem) -> dict[str, object]:
             ["stage", "tier", "queue_length", "placed_count", "move", "opened_count", "touched_count", "strayed_count"],
             0,
         ),
-        **dict.fromkeys(("guidance", "shifting", "objective_floor", "best_merit"), 0.0),
+        **dict.fromkeys(("guidance", "shifting", "objective_floor", "best_merit", "temperature", "target"), 0.0),
+        **dict.fromkeys(("batch_moves", "batch_work"), 0),
+        "frugal": problem.minimises_cost and bool(problem.nodes.node_cost.any()),
         "gpuless": False,
         "elastic": len(problem.elastic) > 0,
         "growing": False,

@@ -3,7 +3,7 @@
 from placement.problem.arrays import Ints
 from placement.problem.shapes import UNLIMITED
 from placement.solvers.kernel.budgets import affords
-from placement.solvers.kernel.compiling import entry, kernel, leaf
+from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.counting import cached, recount
 from placement.solvers.kernel.devices import is_eligible, slots
 from placement.solvers.kernel.filling import open_everything
@@ -110,7 +110,7 @@ def _measure(s: State, shape: int, outcome: int, survey: Ints) -> None:
             survey[shape, FEWEST + level] = max(survey[shape, FEWEST + level], fewest)
 
 
-@entry
+@kernel
 def survey_jobs(s: State, jobs: Ints, survey: Ints) -> None:
     """Fills in the survey's rows for the shapes of some waiting jobs, and leaves the state as it was."""
     open_everything(s, False)

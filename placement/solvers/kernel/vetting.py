@@ -3,7 +3,7 @@
 from placement.problem.arrays import Ints
 from placement.problem.assignment import NONE
 from placement.solvers.kernel.budgets import spend
-from placement.solvers.kernel.compiling import entry, kernel
+from placement.solvers.kernel.compiling import kernel
 from placement.solvers.kernel.displacing import displace
 from placement.solvers.kernel.filling import open_everything
 from placement.solvers.kernel.hindering import home_shape
@@ -212,7 +212,7 @@ def _undo_needless(s: State, order: Ints, as_given: bool) -> bool:
     return changed
 
 
-@entry
+@kernel
 def fill_and_vet(s: State, order: Ints, thrifty: bool, displacing: bool) -> bool:
     """Starts what it can of `order`, which has every job in play. False if the result cannot be made lawful.
 
