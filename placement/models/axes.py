@@ -8,9 +8,10 @@ from placement.models.devices import device_count
 from placement.models.errors import InputError, UnsupportedError
 from placement.models.fleet import level_index
 from placement.models.grouping import require_unique
+from placement.models.limits import MAX_HOPS, require_at_most
 from placement.models.quantities import thousandths
 from placement.models.request import Axis, Job, Training
-from placement.models.resolved import GPU, WHOLE, Exchange, Gang, Stages
+from placement.models.resolved import GPU, WHOLE, Exchange, Gang, Profile, Stages
 from placement.models.wording import placed_under, show
 
 
@@ -71,3 +72,14 @@ def exchanges_of(training: Training) -> tuple[Exchange, ...]:
         except InputError as error:
             raise placed_under(path, error) from None
     return tuple(exchanges)
+
+
+def require_few_hops(gangs: list[Gang], gang_of: list[int], profiles: list[Profile], profile_of: list[int]) -> None:
+    """Only exchanges of all with all have more hops than a few for each task. Raises `TooLargeError`."""
+    hops = 0
+    for gang, number in zip(map(gangs.__getitem__, gang_of), profile_of, strict=True):
+        if number >= 0 and (profile := profiles[number]).routed and (profile.axes or profile.pattern != "ring"):
+            sizes = map(gang.resized, gang.counts) if gang.counts else [gang]
+            group = next((axis.size for axis in profile.axes if axis.name == "expert"), 1 if profile.axes else math.inf)
+            hops += sum(int((tasks := sum(role.count for role in size.roles)) * min(group, tasks)) for size in sizes)
+    require_at_most(MAX_HOPS, hops, "pairs of tasks that exchange all with all", "jobs")

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from placement.models.devices import device_count
-from placement.models.limits import MAX_HOPS, require_at_most
 from placement.models.resolved import GPU, Exchange, Gang, Profile
 
 _Array = NDArray[Any]
@@ -29,17 +28,6 @@ def hops_of(profile: Profile, gang: Gang, channels: int) -> Hops:
     roles = tuple((role.count, device_count(role.amounts.get(GPU, 0))) for role in gang.roles)
     name = "data" if profile.pattern == "ring" else "expert"
     return _hops(profile.axes or (Exchange(name, sum(map(math.prod, roles)), 1.0),), roles, channels)
-
-
-def require_few_hops(gangs: list[Gang], gang_of: list[int], profiles: list[Profile], profile_of: list[int]) -> None:
-    """Only exchanges of all with all have more hops than a few for each task. Raises `TooLargeError`."""
-    hops = 0
-    for gang, number in zip(map(gangs.__getitem__, gang_of), profile_of, strict=True):
-        if number >= 0 and (profile := profiles[number]).routed and (profile.axes or profile.pattern != "ring"):
-            sizes = map(gang.resized, gang.counts) if gang.counts else [gang]
-            group = next((axis.size for axis in profile.axes if axis.name == "expert"), 1 if profile.axes else math.inf)
-            hops += sum(int((tasks := sum(role.count for role in size.roles)) * min(group, tasks)) for size in sizes)
-    require_at_most(MAX_HOPS, hops, "pairs of tasks that exchange all with all", "jobs")
 
 
 @lru_cache(maxsize=256)

@@ -6,10 +6,9 @@ from bisect import bisect_left
 from msgspec.structs import replace
 
 from placement.models import speed
-from placement.models.axes import exchanges_of
+from placement.models.axes import exchanges_of, require_few_hops
 from placement.models.errors import InputError, UnsupportedError
 from placement.models.grouping import fingerprint, require_unique
-from placement.models.hops import require_few_hops
 from placement.models.quantities import thousandths
 from placement.models.request import Job, Training
 from placement.models.resolved import GPU, SERVER_ROLE, WHOLE, Fleet, Gang, Profile

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from placement.models.hashing import ports_of
 from placement.models.resolved import Fleet
-from placement.models.speed import BYTES_PER_GIGABIT, ports_of
+from placement.models.speed import BYTES_PER_GIGABIT
 from placement.problem.arrays import Floats, Ints, floats, ints, numbered, starts
 
 

@@ -6,7 +6,7 @@ from placement.formats.openb import read_openb_trace
 from placement.formats.philly import read_philly
 from placement.formats.pollux import read_pollux
 from placement.models.errors import InputError
-from placement.models.speed import step_times
+from placement.models.reference import step_times
 from placement.models.timed import resolve_timed
 from placement.models.variants import Variant, as_jobs
 from tests.formats import samples

@@ -5,8 +5,8 @@ import pytest
 from placement.models import Request
 from placement.models.checker import check_request
 from placement.models.decoding import read
+from placement.models.reference import runs, step_times
 from placement.models.resolving import resolve
-from placement.models.speed import runs, step_times
 from tests.support.builders import job, node, racks, request, role, tasks
 
 GIGABYTE_A_SECOND = 8

@@ -7,7 +7,7 @@ from placement.models import InputError, Request
 from placement.models.checker.layout import Layout
 from placement.models.checker.traffic import step_times as checked_step_times
 from placement.models.decoding import read
-from placement.models.speed import step_times
+from placement.models.reference import step_times
 from placement.models.timed import resolve_timed
 from placement.scheduling.floor import Floor
 from tests.support.builders import job, node, request, role, tasks

@@ -7,9 +7,10 @@ import pytest
 
 import placement
 from placement.models.decoding import read
+from placement.models.hashing import collisions
+from placement.models.reference import step_times
 from placement.models.request import Request
 from placement.models.resolving import resolve
-from placement.models.speed import collisions, step_times
 from placement.simulation.flows import Sender
 from tests.solvers.test_brute_force import answer_to, assert_bounds_hold, ranked
 from tests.support.brute_force import best_score

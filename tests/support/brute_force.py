@@ -9,9 +9,9 @@ from typing import Any
 from placement.models import Job, Request, Score
 from placement.models.decoding import Source, read
 from placement.models.leaving import footprint, without
+from placement.models.reference import step_times
 from placement.models.resolved import GPU, LOST, WHOLE, Gang, Load, Resolved, RoleNeeds
 from placement.models.resolving import resolve
-from placement.models.speed import step_times
 from tests.support.brute_changes import NO_CHANGES, Changes, Rules, every_change
 
 Nodes = tuple[int, ...]

@@ -8,8 +8,8 @@ from random import Random
 
 from placement.models import Request
 from placement.models.decoding import read
+from placement.models.reference import step_times
 from placement.models.resolving import resolve
-from placement.models.speed import step_times
 from tests.support.brute_force import all_answers
 
 _RATED_W = {"A100": 300, "H100": 400}

@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
-from placement.models import speed
+from placement.models import hashing, speed
 from placement.models.checker.arrays import Array, distinct, floats, greatest, integers, pairs, where
 from placement.models.checker.layout import Layout
 from placement.models.devices import device_count
@@ -170,7 +170,7 @@ class Traffic:
             whole = _select(self._whole, visits.job[chosen])
             sent[chosen] = speed.times_sent(pattern, _select(below, chosen), whole, runs[chosen])
             if hashed:
-                by_connection[chosen] = speed.times_sent_by_connection(pattern, whole, self._network.channels)
+                by_connection[chosen] = hashing.times_sent_by_connection(pattern, whole, self._network.channels)
         if (hops := self._hops) is not None:
             routed = self._each(lambda p: p.routed)[visits.job] > 0
             total, squares = _crossing(hops, visits.of_cell[cells.of_task], len(sent))
@@ -181,8 +181,8 @@ class Traffic:
         alone_s = even_s.copy()
         if hashed:
             on = even_s > 0
-            ports, domains = speed.ports_of(self._network, gbps[on]), layout.spans[level, visits.job[on]]
-            alone_s[on] *= speed.collisions(sent[on] / by_connection[on], ports, domains)
+            ports, domains = hashing.ports_of(self._network, gbps[on]), layout.spans[level, visits.job[on]]
+            alone_s[on] *= hashing.collisions(sent[on] / by_connection[on], ports, domains)
         if self._network.sharing == "equal":
             busy = (sent > 0).astype(float)
         else:
