@@ -72,6 +72,7 @@ if TYPE_CHECKING:
         ServiceError,
         ServiceTimeoutError,
     )
+    from placement.models.calibration import Calibration
     from placement.models.plans.base import Plan
 else:
     # Hidden from type checkers, which would otherwise accept any misspelt name.
@@ -145,6 +146,7 @@ __all__ = [
     "Verdict",
     "Violation",
     "__version__",
+    "calibrate",
     "check",
     "explain",
     "plan",
@@ -203,6 +205,16 @@ def plan(kind: str, request: Source) -> "Plan":
     from placement import planning
 
     return planning.plan(kind, request)
+
+
+def calibrate(request: Source) -> "Calibration":
+    """Fit a job's `training` block to measured step times. `placement.models.calibration` has the types.
+
+    The result says how far off the block is on placements that it was not fitted to. Raises `InputError`.
+    """
+    from placement import calibration
+
+    return calibration.calibrate(request)
 
 
 def check(request: Source, answer: Source) -> Verdict:

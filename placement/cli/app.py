@@ -16,6 +16,7 @@ COMMANDS = {
     "explain": "placement.cli.explain:explain",
     "plan": "placement.cli.plan:plan",
     "report": "placement.cli.report:report",
+    "calibrate": "placement.cli.calibrate:calibrate",
     "convert": "placement.cli.convert:convert",
     "serve": "placement.cli.serve:serve",
     "slurm": "placement.cli.slurm:slurm",

@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from placement.engine.device_sets import Want, as_set, choose, share_out
 from placement.models.answer import Allocation, Answer, Task
 from placement.models.applying import not_among, running_tasks
@@ -43,8 +45,7 @@ def choose_wired_devices(resolved: Resolved, answer: Answer) -> None:
         for claim, devices in zip(claims, choose(wants, spans), strict=True):
             nodes.free[claim.node] &= ~devices
             for place, numbers in zip(claim.places, share_out(claim.wiring, devices, claim.sizes), strict=True):
-                task = tasks[place]
-                tasks[place] = Task(task.role, task.rank, task.node, list(numbers))
+                tasks[place] = replace(tasks[place], gpus=list(numbers))
 
 
 class _Nodes:
