@@ -95,6 +95,13 @@ def test_a_job_too_hungry_for_any_rack_never_fits_and_explain_names_the_budgets(
     assert "cluster.power" in placement.explain(data, "big").blocked_by
 
 
+@pytest.mark.parametrize("total_w", [1000, 3000])
+def test_several_roles_in_one_node_are_ruled_out_by_a_budget_above_it(total_w):
+    gang = job("pair", role(1, 4), role(1, 4, name="other"), within="node")
+    data = powered(gang, rack_w=1000, total_w=total_w, options={"time_limit_s": 0})
+    assert placement.solve(data).unplaced[0].reason == "never_fits"
+
+
 @pytest.mark.parametrize("adjustable", [False, True])
 def test_only_an_adjustable_job_gives_power_back(adjustable):
     running = tunable("old", FRUGAL, {"current": 300, "adjustable": adjustable}, running=tasks("a1"))

@@ -23,6 +23,20 @@ def lacks_power(s: State, part: int, domain: int, tasks: int) -> bool:
 
 
 @kernel
+def lacks_power_for_all(s: State, shape: int, domain: int) -> bool:
+    """As `lacks_power`, for every task of a shape."""
+    while domain != NONE and len(s.power_left) > 0:
+        left = s.power_left[domain]
+        for role in range(s.shape_roles[shape], s.shape_roles[shape + 1]):
+            draw, count = s.part_draw[s.role_part[role]], s.part_count[s.role_part[role]]
+            if draw > 0 and left // draw < count:
+                return True
+            left -= count * draw
+        domain = s.parent[domain]
+    return False
+
+
+@kernel
 def draw_power(s: State, node: int, draw: int) -> None:
     for level in range(s.node_level + 1):
         s.power_left[s.domain_of[node, level]] -= draw

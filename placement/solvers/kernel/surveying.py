@@ -8,6 +8,7 @@ from placement.solvers.kernel.counting import cached, recount
 from placement.solvers.kernel.devices import is_eligible, slots
 from placement.solvers.kernel.filling import open_everything
 from placement.solvers.kernel.placing import holds_each_role, lift, place_shape
+from placement.solvers.kernel.powering import lacks_power_for_all
 from placement.solvers.kernel.state import State
 
 RULED_OUT, UNDECIDED, FITS = range(3)
@@ -45,6 +46,8 @@ def _multiple(s: State, part: int, of: int) -> int:
 @kernel
 def _might_hold(s: State, shape: int, domain: int) -> bool:
     """False only if the roles cannot fit together: too little of a resource, or too few slots of one role's size."""
+    if lacks_power_for_all(s, shape, domain):
+        return False
     roles = range(s.shape_roles[shape], s.shape_roles[shape + 1])
     nodes = range(s.domain_first[domain], s.domain_end[domain])
     for resource in range(s.free.shape[1]):
