@@ -10,8 +10,9 @@ from placement.engine.lending import keep_own_devices, without_unchanged
 from placement.models.answer import Allocation, Bottleneck, Span, Task
 from placement.models.holding import running_devices
 from placement.models.resolved import GPU, LOST
+from placement.models.tenancy import running_starts
 from placement.problem.arrays import Ints, classes, starts, stretches
-from placement.problem.assignment import NONE, Assignment
+from placement.problem.assignment import NONE, SLOT_SHIFT, Assignment
 from placement.solvers.board import Board
 from placement.solvers.run import Run
 
@@ -31,7 +32,7 @@ def describe_allocations(run: Run, assignment: Assignment) -> list[Allocation]:
 def describe_jobs(run: Run, started: Ints, placed: list[list[Task]], after: dict[int, list[str]]) -> list[Allocation]:
     """For jobs that are on the board, with these tasks."""
     board, listed, sharers = run.board, run.problem.resolved.request.jobs, _Sharers(run.board)
-    step_s = (board.state.job_compute_s + board.state.job_delay_s)[started].tolist()
+    step_s = ((board.state.job_compute_s + board.state.job_delay_s) * board.state.job_slowdown)[started].tolist()
     return [
         Allocation(job=listed[job].name, tasks=tasks, after=after.get(job, []), spans=spans)
         if listed[job].training is None
@@ -92,6 +93,9 @@ def _tasks(run: Run, assignment: Assignment, started: Ints) -> tuple[list[list[T
     nodes = map(resolved.fleet.names.__getitem__, problem.tree.listed_as[state.task_node[task]].tolist())
     devices = [numbers[begin:end] for begin, end in pairwise(starts(wanted).tolist())]
     tasks = list(map(Task, names, rank.tolist(), nodes, devices))
+    if problem.seats.seating:
+        for place in np.flatnonzero(np.repeat(problem.seats.sharing_mig[shapes.part_sharing[part]], counts)).tolist():
+            tasks[place] = replace(tasks[place], mig_start=max(state.task_device.item(task[place]), 0) >> SLOT_SHIFT)
     return [tasks[begin:end] for begin, end in pairwise(starts(counts)[starts(role_counts)].tolist())], after
 
 
@@ -102,10 +106,13 @@ def _with_held(board: Board, job: int, placed: list[Task]) -> list[Task]:
     # Extra workers that stay are among the placed tasks too, before any new one.
     retaken = sum(rank < gang.roles[-1].count for rank in gang.lent or ())
     devices, new = running_devices(resolved, job), iter(placed[retaken:])
+    mig_starts = running_starts(resolved, job)
     return [
         replace(next(new), role=role.name, rank=rank)
         if node == LOST
-        else Task(role.name, rank, resolved.fleet.names[node], devices[role.name, rank])
+        else Task(
+            role.name, rank, resolved.fleet.names[node], devices[role.name, rank], mig_starts.get((role.name, rank))
+        )
         for role in gang.roles
         for rank, node in enumerate(role.held_nodes())
     ]

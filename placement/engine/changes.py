@@ -8,7 +8,7 @@ import numpy as np
 
 from placement.problem import Problem
 from placement.problem.arrays import Bools, Ints, classes, stretches
-from placement.problem.assignment import NONE, Assignment
+from placement.problem.assignment import NONE, Assignment, device_of
 from placement.problem.markers import COMPANION, GUEST, OWNER
 from placement.solvers.board import Board
 
@@ -41,7 +41,7 @@ class Departures:
         self.devices[homes.held_devices[stretches(homes.held_start[leavers], np.diff(homes.held_start)[leavers])]] = 1
         task_start = problem.jobs.task_start
         shared = homes.home_device[stretches(task_start[leavers], np.diff(task_start)[leavers])]
-        self.devices[shared[shared >= 0]] = True
+        self.devices[device_of(shared[shared >= 0])] = True
 
     def waits(self, job: Ints, node: Ints, part: Ints, device_node: Ints, device: Ints) -> dict[int, list[str]]:
         """By job, those it must wait for. The arguments describe the new tasks, and then the devices that they get."""

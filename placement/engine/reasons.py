@@ -210,7 +210,7 @@ class _Explainer:
 
 
 def _rules(role: RoleNeeds) -> tuple[object, ...]:
-    return role.gpu_models, role.selector, role.tolerations, role.window_s
+    return role.gpu_models, role.selector, role.tolerations, role.window_s, role.sharing
 
 
 def _total(roles: list[RoleNeeds]) -> dict[str, int]:

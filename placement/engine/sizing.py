@@ -166,7 +166,12 @@ class _Steps:
         allocations = [
             ProposedAllocation(
                 job=self._resolved.request.jobs[index].name,
-                tasks=[ProposedTask(role=task.role, rank=task.rank, node=task.node, gpus=task.gpus) for task in tasks],
+                tasks=[
+                    ProposedTask(
+                        role=task.role, rank=task.rank, node=task.node, gpus=task.gpus, mig_start=task.mig_start
+                    )
+                    for task in tasks
+                ],
                 after=after.get(index, []),
             )
             for index, tasks in changes.items()

@@ -1,7 +1,7 @@
 """Amounts, roles and rules as a person would say them."""
 
 from placement.models.request import Job
-from placement.models.resolved import GPU, WHOLE, Gang, RoleNeeds, Selection
+from placement.models.resolved import GPU, WHOLE, Gang, RoleNeeds, Selection, Sharing
 
 _BINARY_UNITS = (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20))
 
@@ -22,12 +22,22 @@ def amount(resource: str, thousandths: float) -> str:
 
 def describe_role(role: RoleNeeds, named: bool, levels: list[str]) -> str:
     tasks = counted(role.count, f"{role.name} task" if named else "task")
-    needs = " + ".join(amount(*each) for each in role.amounts.items()) or "no resources"
+    amounts = {name: amount(name, each) for name, each in role.amounts.items()}
+    if role.sharing:
+        amounts[GPU] = _describe_sharing(amounts[GPU], role.sharing)
+    needs = " + ".join(amounts.values()) or "no resources"
     rules = [f"each {size} in one {levels[level]}" for size, level in role.segments]
     rules += [f"each {role.nvlink_unit} in one NVLink domain"] if role.nvlink_unit > 1 else []
     rules += [f"neighbouring stages never in one {levels[role.stages.level]}"] if role.stages else []
     rules += [f"at most {most} per {levels[level]}" for level, most in role.max_per.items()]
     return f"{tasks} of {needs}" + (f" ({', '.join(rules)})" if rules else "")
+
+
+def _describe_sharing(gpus: str, sharing: Sharing) -> str:
+    if sharing.mig:
+        return f"MIG {sharing.mig}"
+    memory = f" with {amount('of GPU memory', WHOLE * sharing.memory)}" if sharing.memory else ""
+    return gpus + memory + ", guaranteed" * sharing.guaranteed
 
 
 def describe_rules(gang: Gang, job: Job, levels: list[str]) -> str:

@@ -70,6 +70,7 @@ def _rows(answer: Answer | Proposal) -> Iterator[dict[str, object]]:
             times = {"start_s": phase.start_s, "finish_s": phase.finish_s}
             for task in phase.tasks:
                 devices = " ".join(map(str, task.gpus))
+                devices += "" if task.mig_start is None else f" slot {task.mig_start}"
                 yield {**job, **times, "role": task.role, "rank": task.rank, "node": task.node, "gpus": devices}
     for evicted in answer.preempted:
         yield {"job": evicted.get("job"), "state": "preempted", "message": f"Evicted for {evicted.get('for')}."}

@@ -2,27 +2,29 @@
 
 from typing import Annotated, Literal
 
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from placement.models.ledger import Ledger
-from placement.models.limits import MAX_INTEGER
+from placement.models.limits import MAX_INTEGER, MAX_MIG_START
 
 Reason = Literal["never_fits", "quota", "insufficient", "fragmented", "reserved", "outranked", "undecided", "power"]
 Status = Literal["optimal", "feasible"]
 StoppedBy = Literal["proof", "stall", "time", "iterations"]
+MigStart = Annotated[int, Meta(ge=0, le=MAX_MIG_START)]
 
 OPTIMAL_GAP = 0.0001
 FIGURE_OF = {"completion_time": "mean_completion_s", "makespan": "makespan_s", "utility": "utility"}
 """By a schedule's objective: its field of `Score`."""
 
 
-class Task(Struct, frozen=True, gc=False):
-    """One rank's node, and its device numbers there."""
+class Task(Struct, frozen=True, gc=False, omit_defaults=True):
+    """One rank's node, its device numbers there, and the first slot of its MIG instance if it has one."""
 
     role: str
     rank: int
     node: str
-    gpus: list[int] = []
+    gpus: list[int] = field(default_factory=lambda: [])  # unlike a plain default, this is never omitted
+    mig_start: int | None = None
 
 
 class Span(Struct, frozen=True, gc=False):
@@ -145,6 +147,7 @@ class ProposedTask(_Proposed, frozen=True, kw_only=True):
     rank: int
     node: str
     gpus: list[Annotated[int, Meta(ge=-MAX_INTEGER, le=MAX_INTEGER)]] = []
+    mig_start: MigStart | None = None
 
 
 class ProposedPhase(_Proposed, frozen=True, kw_only=True):

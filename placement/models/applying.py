@@ -10,22 +10,27 @@ from placement.models.leaving import add_holdings
 from placement.models.request import RunningTask
 from placement.models.resizing import with_counts
 from placement.models.resolved import GPU, WHOLE, Resolved
+from placement.models.tenancy import running_starts
 
 
 def running_tasks(resolved: Resolved, index: int) -> list[Task]:
     """A job's tasks on listed nodes, with their devices, role by role in rank order."""
-    devices = running_devices(resolved, index)
+    devices, starts = running_devices(resolved, index), running_starts(resolved, index)
     order = {role.name: position for position, role in enumerate(resolved.gangs[resolved.gang_of[index]].roles)}
     return [
-        Task(task.role, task.rank, task.node, devices[task.role, task.rank])
+        Task(task.role, task.rank, task.node, devices[task.role, task.rank], starts.get((task.role, task.rank)))
         for task in sorted(resolved.request.jobs[index].running, key=lambda task: (order[task.role], task.rank))
         if task.node in resolved.fleet.index
     ]
 
 
+def as_running(task: Task) -> RunningTask:
+    return RunningTask(role=task.role, rank=task.rank, node=task.node, gpus=task.gpus, mig_start=task.mig_start)
+
+
 def not_among(tasks: Iterable[Task], others: Iterable[Task]) -> list[Task]:
-    known = {(task.role, task.rank, task.node, *task.gpus) for task in others}
-    return [task for task in tasks if (task.role, task.rank, task.node, *task.gpus) not in known]
+    known = {(task.role, task.rank, task.node, task.mig_start, *task.gpus) for task in others}
+    return [task for task in tasks if (task.role, task.rank, task.node, task.mig_start, *task.gpus) not in known]
 
 
 def applied(resolved: Resolved, tasks_of: Mapping[int, Sequence[Task]]) -> Resolved:
@@ -46,7 +51,7 @@ def applied(resolved: Resolved, tasks_of: Mapping[int, Sequence[Task]]) -> Resol
                 add_holdings(taken[node], shares, [(amounts[task.role], task.gpus)], sign)
                 if shares:
                     devices[node] = shares
-        running = [RunningTask(role=task.role, rank=task.rank, node=task.node, gpus=task.gpus) for task in tasks]
+        running = list(map(as_running, tasks))
         jobs[index], nodes[index] = replace(jobs[index], running=running), [fleet.index[task.node] for task in tasks]
         if not tasks:
             del nodes[index]

@@ -4,6 +4,7 @@ from typing import NoReturn, get_args
 
 from placement.models.errors import UnsupportedError
 from placement.models.request import MethodName, Objective, Options, Request, ScheduleObjective
+from placement.models.sharing import refuse_sharing
 from placement.models.wording import show
 
 _DEFAULTS = Options()
@@ -60,6 +61,7 @@ def refuse_what_is_only_now(request: Request) -> None:
             refuse(f"options.{name}", getattr(options, name))
     if request.cluster.power:
         raise UnsupportedError("cluster.power", "schedules do not model power", "Leave it out, or call solve")
+    refuse_sharing(request)
     for name in ("vacate", "warm_start", "reserved"):
         if getattr(request, name):
             refuse(name)

@@ -17,6 +17,7 @@ from placement.models.presets import with_system
 from placement.models.quantities import amounts_of, gpu_key
 from placement.models.request import Cluster, Link, Node, Quantity
 from placement.models.resolved import GPU, NODE, WHOLE, Amounts, Fleet
+from placement.models.sharing import require_sound_memory
 from placement.models.wirings import resolve_wirings
 from placement.models.wording import placed_under, show, suggest
 
@@ -27,6 +28,7 @@ def resolve_fleet(cluster: Cluster) -> Fleet:
     entries = cluster.nodes
     resources = [entry.resources for entry in entries]
     kinds, kind_of = build_distinct(resources, map(fingerprint, resources), _capacity, "cluster.nodes[{}].resources")
+    require_sound_memory(entries)
     names, origins = _expand(entries)
     if len(names) > len(entries):
         entries, kind_of = [entries[origin] for origin in origins], [kind_of[origin] for origin in origins]

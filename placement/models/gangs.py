@@ -16,6 +16,7 @@ from placement.models.neighbours import resolve_neighbours, resolve_selector
 from placement.models.quantities import amounts_of, gpu_key
 from placement.models.request import Job, Role
 from placement.models.resolved import GPU, WHOLE, Amounts, Fleet, Gang, RoleNeeds, gpus_of
+from placement.models.sharing import resolve_sharing
 from placement.models.sizes import allowed_counts, size_running_jobs
 from placement.models.turns import time_left_s
 from placement.models.wording import placed_under, show
@@ -45,7 +46,7 @@ def resolve_gangs(jobs: list[Job], fleet: Fleet, windows_s: list[float]) -> tupl
         for job in jobs
     ]
     clique = None if fleet.network.nvlink_label in fleet.levels else fleet.network.nvlink_label
-    gangs, gang_of = build_distinct(jobs, keys, partial(_gang, fleet.levels, clique), "jobs[{}]")
+    gangs, gang_of = build_distinct(jobs, keys, partial(_gang, fleet, clique), "jobs[{}]")
     if windows_s:
         gangs, gang_of = _by_window(jobs, gangs, gang_of, [*windows_s, math.inf])
     largest = [gang.resized(gang.counts[-1]) if gang.counts else gang for gang in gangs]
@@ -74,14 +75,14 @@ def _prefer_binds(job: Job) -> bool:
     return job.prefer is not None and job.waited_s < job.prefer.wait_s
 
 
-def _gang(levels: list[str], clique: str | None, job: Job) -> Gang:
+def _gang(fleet: Fleet, clique: str | None, job: Job) -> Gang:
     """`clique` is the label of NVLink domains, unless they form a level."""
-    roles = []
+    levels, roles = fleet.levels, []
     for position, role in enumerate(job.roles):
         try:
             unit = nvlink_unit(job, role, clique) if clique else 0
             roles.append(
-                replace(_role(levels, replace(role, segments=[])), nvlink_unit=unit) if unit else _role(levels, role)
+                replace(_role(fleet, replace(role, segments=[])), nvlink_unit=unit) if unit else _role(fleet, role)
             )
         except InputError as error:
             raise placed_under(f"roles[{position}]", error) from None
@@ -106,11 +107,13 @@ def _gang(levels: list[str], clique: str | None, job: Job) -> Gang:
         raise placed_under("training", error) from None
 
 
-def _role(levels: list[str], role: Role) -> RoleNeeds:
+def _role(fleet: Fleet, role: Role) -> RoleNeeds:
     try:
         amounts = _task_amounts(role)
     except InputError as error:
         raise placed_under("resources", error) from None
+    shares = role.gpu_memory is not None or role.mig or role.guaranteed or role.workload
+    levels, sharing = fleet.levels, resolve_sharing(fleet, role, amounts) if shares else None
     # Most roles use few of these fields, and thousands of roles may be distinct.
     return RoleNeeds(
         role.name,
@@ -121,6 +124,7 @@ def _role(levels: list[str], role: Role) -> RoleNeeds:
         frozenset(map(str.casefold, role.gpu_models)) if role.gpu_models and GPU in amounts else _ANY,
         resolve_selector(role.selector) if role.selector else (),
         frozenset(role.tolerations),
+        sharing=sharing,
     )
 
 

@@ -9,6 +9,7 @@ from placement.models.limits import MAX_QUANTITY
 from placement.models.quantities import amounts_of, show_amount
 from placement.models.request import Job, Request, RunningTask
 from placement.models.resolved import GPU, LOST, WHOLE, Amounts, Fleet, Gang, Load, RoleNeeds
+from placement.models.tenancy import UNSEATED, Tenancy, Tenant, start_problem
 from placement.models.wording import placed_under, show, suggest
 
 _OVER_ANY_CAPACITY = MAX_QUANTITY * WHOLE + 1
@@ -20,13 +21,17 @@ _Slots = dict[str, tuple[RoleNeeds, int, int, list[int]]]
 class LoadBuilder:
     """Adds up the load. Devices are given to tasks that name them, then to the other tasks, then to `used`."""
 
-    def __init__(self, request: Request, fleet: Fleet) -> None:
+    def __init__(self, request: Request, fleet: Fleet, sharing: bool) -> None:
         self._request = request
         self._fleet = fleet
         self._load = Load(taken={}, devices={}, nodes={})
         self._unnamed: list[tuple[int, int, tuple[int, int] | None]] = []
+        self._tenancy = Tenancy(fleet) if sharing else None
+        self._tenants: dict[tuple[int, int] | None, Tenant] = {}
+        """By job and place in its `running` list."""
         self._overbooked: set[int] = set()
         """Nodes whose devices cannot hold what they are said to."""
+        self._clashes: dict[int, str] = {}
         self._over_capacity: list[tuple[int, str]] = []
         self._unlisted: dict[str, str] = {}
         """By node name: a job said to run there."""
@@ -44,14 +49,11 @@ class LoadBuilder:
                 except InputError as error:
                     raise placed_under(f"jobs[{index}]", error) from None
                 (self._load.damaged if LOST in nodes else self._load.nodes)[index] = nodes
+        if self._tenancy:
+            self._seat_named(self._tenancy)
+            self._unnamed.sort(key=lambda entry: -entry[1])  # or a small instance might take a large one's only slots
         self._add_used()
-        for node, amount, task in self._unnamed:
-            shares = self._shares(node)
-            before = shares.copy()
-            if not take_lowest(shares, amount):
-                self._overbooked.add(node)
-            elif task is not None:
-                self._load.assumed[task] = [device for device, share in enumerate(shares) if share != before[device]]
+        self._take_unnamed()
         if self._overbooked:
             self._refuse_missing_devices()
         self._close_what_is_overfull()
@@ -65,7 +67,7 @@ class LoadBuilder:
             taken, capacity = self._load.taken[node][name], fleet.capacity[node].get(name, 0)
             detail = f"{show_amount(taken)} of {show_amount(capacity)} {name} in use"
             if taken <= capacity:
-                detail = "its GPU tasks overfill a device"
+                detail = self._clashes.get(node, "its GPU tasks overfill a device")
             yield f"node {show(fleet.names[node])} is over capacity: {detail}. It gets no more {name}."
         for name, job in self._unlisted.items():
             advice = suggest(name, fleet.index, "List the node if it still runs")
@@ -89,6 +91,8 @@ class LoadBuilder:
                 continue
             nodes[first + task.rank] = node
             self._add_amounts(node, role.amounts)
+            if role.sharing or task.mig_start is not None:
+                self._note_tenant(number, position, node, role, task)
             if not task.gpus:
                 if devices:
                     self._unnamed.append((node, role.amounts[GPU], (number, position)))
@@ -100,6 +104,42 @@ class LoadBuilder:
             elif not take_named(self._shares(node), task.gpus, role.amounts[GPU]):
                 self._overbooked.add(node)
         return nodes
+
+    def _note_tenant(self, job: int, position: int, node: int, role: RoleNeeds, task: RunningTask) -> None:
+        gpu, sharing = (self._tenancy or Tenancy(self._fleet)).gpu(node), role.sharing
+        if sharing and sharing.mig and sharing.mig not in gpu.mig:
+            problem = f"the GPUs of {show(task.node)} have no MIG profile {sharing.mig}"
+            remedy = "State the node's `gpu_model` and `gpu_memory`, or correct the role's `mig`"
+            raise InputError(f"running[{position}].node", problem, remedy, task.node)
+        if fault := start_problem(gpu, role, task.mig_start):
+            remedy = "Correct it, or leave it out"
+            raise InputError(f"running[{position}].mig_start", f"the task {fault}", remedy, task.mig_start)
+        if sharing and sharing.share:
+            device = task.gpus[0] if task.gpus else UNSEATED
+            self._tenants[job, position] = Tenant(job, task.role, task.rank, sharing, node, device, task.mig_start)
+
+    def _seat_named(self, tenancy: Tenancy) -> None:
+        tenancy.join(each for each in self._tenants.values() if each.device != UNSEATED)
+        for node, device in tenancy.on:
+            if node not in self._overbooked and (fault := tenancy.clash(node, device, self._shares(node)[device])):
+                self._overbooked.add(node)
+                self._clashes[node] = f"device {device} {fault}"
+
+    def _take_unnamed(self) -> None:
+        tenancy, load = self._tenancy, self._load
+        for node, amount, task in self._unnamed:
+            shares = self._shares(node)
+            before = shares.copy()
+            if not (
+                tenancy.take_lowest(node, shares, amount, self._tenants.get(task))
+                if tenancy
+                else take_lowest(shares, amount)
+            ):
+                self._overbooked.add(node)
+            elif task is not None:
+                load.assumed[task] = [device for device, share in enumerate(shares) if share != before[device]]
+        for tenants in tenancy.on.values() if tenancy else ():
+            load.assumed_starts.update(((each.job, each.role, each.rank), each.start) for each in tenants if each.start)
 
     def _add_amounts(self, node: int, amounts: Amounts) -> None:
         taken = self._load.taken.get(node)

@@ -12,7 +12,9 @@ from placement.models.request import Cluster
 from placement.models.resolved import Fleet
 
 _MOST_KEPT = 4
-_built_from = attrgetter("name", "resources", "labels", "gpu_model", "wiring", "uplink_gbps", "cost_per_hour")
+_built_from = attrgetter(
+    "name", "resources", "labels", "gpu_model", "gpu_memory", "wiring", "uplink_gbps", "cost_per_hour"
+)
 """All that a fleet and its `compiled` parts read of a node. Load, cordons, taints and windows are read afresh."""
 
 _lock = threading.Lock()

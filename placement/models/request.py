@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from placement.models import limits
-from placement.models.answer import Proposal, Reservation
+from placement.models.answer import MigStart, Proposal, Reservation
 from placement.models.ledger import Ledger, SlotSeconds
 
 Quantity = int | float | str
@@ -48,6 +48,7 @@ class Node(_Input, frozen=True, kw_only=True):
     resources: Annotated[_Resources, _about("Capacity by resource: numbers, or strings like 500m and 1Ti.")]
     labels: Annotated[dict[str, str], _about("Read by levels and selectors.")] = {}
     gpu_model: Annotated[str | None, _about("Matched in any letter case.")] = None
+    gpu_memory: Annotated[Quantity | None, _about("Of each device. Common models' is known.")] = None
     used: Annotated[_Resources, _about("Load that no listed job explains.")] = {}
     taints: Annotated[list[str], _about("A new task must tolerate every one.")] = []
     schedulable: Annotated[bool, _about("False keeps new tasks off the node.")] = True
@@ -149,6 +150,10 @@ class Role(_Input, frozen=True, kw_only=True):
     max_share: Annotated[
         dict[str, Annotated[float, Meta(gt=0, le=1)]], _about("By level: as `max_per`, as a share of `count`.")
     ] = {}
+    gpu_memory: Annotated[Quantity | None, _about("What a task needs on each of its devices.")] = None
+    mig: Annotated[_Name | None, _about("A MIG profile, such as 1g.10gb: each task takes one instance.")] = None
+    guaranteed: Annotated[bool, _about("A shared device holds at most one guaranteed task.")] = False
+    workload: Annotated[_Name | None, _about("Its name in the request's `slowdowns`.")] = None
     gpu_models: Annotated[list[_Name], _about("The models allowed; any if empty.")] = []
     selector: Annotated[Selector, _about("By label: the value or values allowed.")] = {}
     tolerations: Annotated[list[str], _about("The taints that do not keep this role off a node.")] = []
@@ -288,6 +293,7 @@ class RunningTask(_Input, frozen=True, kw_only=True):
     node: Annotated[str, _about("A node's name.")]
     role: Annotated[str, _about("One of the job's roles.")] = "worker"
     gpus: Annotated[list[_Natural], _about("Device numbers on the node, from 0.")] = []
+    mig_start: Annotated[MigStart | None, _about("The first slot of its MIG instance.")] = None
 
 
 class Job(_Input, frozen=True, kw_only=True):
@@ -336,6 +342,15 @@ class Queue(_Input, frozen=True, kw_only=True):
     quota: Annotated[_Resources, _about("Guaranteed: jobs within it rank above all that borrow.")] = {}
     limit: Annotated[_Resources, _about("The most it may hold, quota and borrowing together.")] = {}
     weight: Annotated[_Positive, _about("Its share of what is borrowed, beside its siblings'.")] = 1.0
+
+
+class Slowdown(_Input, frozen=True, kw_only=True):
+    """How much slower one workload was measured to run on a device that it shares with another."""
+
+    workload: Annotated[_Name, _about("The one that is slowed.")]
+    beside: Annotated[_Name, _about("The other.")]
+    factor: Annotated[float, Meta(ge=1, le=1e9, description="Its step time there, over its step time alone.")]
+    gpu_model: Annotated[str, _about("Leave it out for every model that has no figure of its own.")] = ""
 
 
 class Vacate(_Input, frozen=True, kw_only=True):
@@ -404,6 +419,9 @@ class Request(_Input, frozen=True, kw_only=True):
     cluster: Cluster
     jobs: Annotated[list[Job], Meta(max_length=limits.MAX_JOBS, description="Running and waiting jobs.")]
     queues: Annotated[list[Queue], Meta(max_length=limits.MAX_QUEUES, description="Quotas and fair shares.")] = []
+    slowdowns: Annotated[
+        list[Slowdown], Meta(max_length=limits.MAX_SLOWDOWNS, description="Between tasks that share a GPU.")
+    ] = []
     vacate: Vacate | None = None
     options: Options = Options()
     warm_start: Annotated[Proposal | None, _about("An earlier answer to start from.")] = None

@@ -91,6 +91,18 @@ class Stages(NamedTuple):
         return rank + ((stage + step) % self.length - stage) * self.stride
 
 
+class Sharing(Struct, frozen=True):
+    """What a role asks of a GPU beside its share. Only `memory` and `mig` mean anything for whole devices."""
+
+    share: int = 0
+    """In thousandths; 0 for whole devices."""
+    memory: int = 0
+    """In bytes; 0 where it follows the share."""
+    mig: str = ""
+    guaranteed: bool = False
+    workload: str = ""
+
+
 class RoleNeeds(Struct, frozen=True):
     """A role, with levels as indexes into `Fleet.levels`."""
 
@@ -121,6 +133,7 @@ class RoleNeeds(Struct, frozen=True):
     nvlink_unit: int = 0
     """Each run of so many ranks lies in one NVLink domain. Where those form a level, `segments` says it instead."""
     stages: Stages | None = None
+    sharing: Sharing | None = None
 
 
 class Neighbours(Struct, frozen=True):
@@ -246,6 +259,8 @@ class Load(Struct, frozen=True):
     """By running job's index: the node of each task, role by role in rank order."""
     assumed: dict[tuple[int, int], list[int]] = {}
     """By running job's index and place in its `running` list: the devices given to a GPU task that names none."""
+    assumed_starts: dict[tuple[int, str, int], int] = {}
+    """By running job's index, role and rank: the first slot of a MIG instance, for those that state none."""
     overfull: set[int] = set()
     """The nodes that are over capacity."""
     damaged: dict[int, list[int]] = {}
@@ -321,6 +336,8 @@ class Resolved(Struct, frozen=True):
     extra_rank: dict[int, int] = {}
     """By elastic job that has an `extra_priority`: the rank of its extra workers."""
     power: Power | None = None
+    sharing: bool = False
+    """Whether some role has `sharing`."""
 
     @property
     def objective(self) -> str:

@@ -18,6 +18,7 @@ from placement.models.ranking import rank_extras, rank_jobs
 from placement.models.recent import recent_fleet
 from placement.models.request import Request
 from placement.models.resolved import Resolved
+from placement.models.sharing import require_sound_slowdowns, sharing_slips
 from placement.models.sizes import without_lost_extras
 from placement.models.slips import SlipFinder
 from placement.models.turns import require_consistent_times
@@ -51,7 +52,9 @@ def resolve_jobs(request: Request, rank_of: list[int] | None = None) -> Resolved
     gangs, gang_of = resolve_gangs(held_to_one_model(jobs, queues), fleet, windows_s)
     require_sound_groups(fleet, gangs, gang_of)
     profiles, profile_of = resolve_profiles(jobs, gangs, gang_of, fleet)
-    builder = LoadBuilder(request, fleet)
+    require_sound_slowdowns(request)
+    sharing = any(role.sharing for gang in gangs for role in gang.roles)
+    builder = LoadBuilder(request, fleet, sharing)
     load = builder.build(gangs, gang_of)
 
     names = set(chain(*capacities, *load.taken.values()))
@@ -59,10 +62,15 @@ def resolve_jobs(request: Request, rank_of: list[int] | None = None) -> Resolved
     names.update(*(role.amounts for gang in gangs for role in gang.roles))
     require_at_most(MAX_RESOURCE_NAMES, len(names), "resource names", "jobs")
 
-    resolved = Resolved(request, fleet, load, gangs, gang_of, profiles, profile_of, queues, rank_of=[], warnings=[])
+    resolved = Resolved(
+        request, fleet, load, gangs, gang_of, profiles, profile_of, queues, rank_of=[], warnings=[], sharing=sharing
+    )
     resolved.rank_of.extend(rank_of or rank_jobs(resolved))
     found = chain(
-        SlipFinder(resolved, capacities), queue_slips(request, queues, fleet.models, capacities), builder.warnings()
+        SlipFinder(resolved, capacities),
+        queue_slips(request, queues, fleet.models, capacities),
+        builder.warnings(),
+        sharing_slips(resolved),
     )
     resolved.warnings.extend(islice(found, MAX_WARNINGS))
     resolved = with_power(resolved)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from placement.models.devices import device_count
 from placement.models.resolved import GPU, WHOLE, Amounts, Resolved, RoleNeeds
+from placement.peers.errors import CannotExpressError
 
 Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -18,6 +19,8 @@ class Room:
     """Amounts are in thousandths, and nodes in the request's order."""
 
     def __init__(self, resolved: Resolved) -> None:
+        if resolved.sharing:
+            raise CannotExpressError("it shares GPUs by more than fractions")
         self.resolved = resolved
         fleet = resolved.fleet
         asked = {name for gang in resolved.gangs for role in gang.roles for name in role.amounts}

@@ -20,6 +20,7 @@ from placement.problem.power import least_load
 from placement.problem.queues import compile_limits, limit_traits
 from placement.problem.ranks import RankRules, compile_rank_rules
 from placement.problem.routes import Routes, compile_routes
+from placement.problem.seats import Seats, compile_seats, no_seats, running_seats
 from placement.problem.shapes import Form, Shapes, compile_shapes
 from placement.problem.sizes import compile_sizing, sized_jobs
 from placement.problem.tree import Tree, compile_tree
@@ -44,6 +45,7 @@ class Problem:
     curves: Curves
     changeable: Changeable
     homes: Homes
+    seats: Seats
     start: Assignment
     """The fixed jobs, and nothing else. `room` has their resources taken already."""
     present: Assignment
@@ -60,8 +62,12 @@ class Problem:
 
     @property
     def counts_tell_speeds(self) -> bool:
-        """Whether the integer program, which only counts tasks, knows every speed: no hops, measurements or hashes."""
-        return not (len(self.routes.route_inside) or len(self.routes.step_s) or self.tree.link_ports.max() > 1)
+        """Whether the integer program, which only counts tasks, knows every speed.
+
+        It leaves out hops, measurements, hashes, and the slowdowns on shared devices.
+        """
+        routed = len(self.routes.route_inside) or len(self.routes.step_s) or self.tree.link_ports.max() > 1
+        return not (routed or self.seats.slowing)
 
     @cached_property
     def elastic(self) -> Ints:
@@ -145,6 +151,15 @@ def compile_problem(resolved: Resolved, changeable: Changeable | None = None) ->
     if changes.any():
         start = replace(present, job_shape=np.where(changes, NONE, present.job_shape))
         release(room, nodes, shapes, homes, np.flatnonzero(changes), present.job_shape[changes], jobs.task_start)
+    seats = no_seats()
+    if resolved.sharing:
+        seat, loose = (
+            running_seats(resolved, nodes, position, jobs.task_start),
+            np.repeat(changes, np.diff(jobs.task_start)),
+        )
+        np.copyto(homes.home_device, seat, where=loose & (seat != NONE))
+        seats = compile_seats(resolved, shapes.sharings, jobs.task_start, np.where(loose, NONE, seat))
+        room = replace(room, device_claims=seats.claims(nodes, seats.standing_seat))
     markers = compile_markers(resolved, tree, shapes)
     if markers.marking:
         hosts = {job: on for job, on in resolved.load.hosts.items() if not changes[job]}
@@ -168,6 +183,7 @@ def compile_problem(resolved: Resolved, changeable: Changeable | None = None) ->
         curves,
         changeable,
         homes,
+        seats,
         start,
         present,
     )

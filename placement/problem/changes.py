@@ -11,7 +11,7 @@ import numpy as np
 from placement.models.changes import loses_nothing, may_evict, may_move
 from placement.models.resolved import GPU, WHOLE, Resolved
 from placement.problem.arrays import Bools, Floats, Ints, floats, ints, starts, stretches
-from placement.problem.assignment import NONE, Assignment
+from placement.problem.assignment import NONE, Assignment, device_of
 from placement.problem.nodes import GPUS, Nodes, Room
 from placement.problem.shapes import Shapes
 
@@ -119,6 +119,6 @@ def release(room: Room, nodes: Nodes, shapes: Shapes, homes: Homes, jobs: Ints, 
     part = np.repeat(shapes.role_part[roles], count)
     np.add.at(room.free, homes.home_node[task], shapes.part_demand[part])
     shared = homes.home_device[task] != NONE
-    np.add.at(room.device_free, homes.home_device[task[shared]], shapes.part_share[part[shared]])
+    np.add.at(room.device_free, device_of(homes.home_device[task[shared]]), shapes.part_share[part[shared]])
     room.device_free[homes.held_devices] = WHOLE
     room.free[:, GPUS] = np.diff(starts(room.device_free == WHOLE)[nodes.device_start])

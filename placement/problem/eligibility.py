@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from placement.models.resolved import Fleet, RoleNeeds, Selection
+from placement.models.sharing import gpu_kinds
 from placement.problem.arrays import Bits, Bools, Floats, Ints, floats, numbered
 from placement.problem.nodes import Nodes
 
@@ -29,7 +30,7 @@ class Eligibility:
 
         `only` may narrow those further, with a byte for each node.
         """
-        key = (role.gpu_models, role.selector, role.tolerations, role.window_s, model, nodes, only)
+        key = (role.gpu_models, role.selector, role.tolerations, role.window_s, role.sharing, model, nodes, only)
         if key not in self._numbers:
             allowed = self.allowed(role)
             allowed[: nodes.start] = allowed[nodes.stop :] = False
@@ -78,6 +79,10 @@ class Eligibility:
         if role.gpu_models:
             wanted = np.array([model in role.gpu_models for model in self._nodes.models])
             yield "gpu_models", wanted[self._nodes.node_model]
+        if (sharing := role.sharing) and (sharing.memory or sharing.mig):
+            suited = np.array([gpu.suits(sharing) for gpu in gpu_kinds(self._fleet)[0]], np.bool_)
+            rule = f"lacking the MIG profile {sharing.mig}" if sharing.mig else "too little or unknown GPU memory"
+            yield rule, suited[self._nodes.node_kind]
         for key, values in role.selector:
             yield f"the selector on {key}", self.selected(((key, values),))
         for taint, carriers in self._tainted.items():

@@ -6,6 +6,7 @@ from itertools import chain
 import numpy as np
 
 from placement.models.resolved import GPU, LOST, WHOLE, Amounts, Fleet, Resolved
+from placement.models.sharing import gpu_kinds
 from placement.problem.arrays import Bools, Floats, Ints, floats, ints, numbered, starts, stretches
 from placement.problem.power import compile_power_budgets
 from placement.problem.tree import Tree
@@ -29,6 +30,8 @@ class Nodes:
     """Devices are numbered through the whole cluster, node by node."""
     power_budget: Ints
     """By domain, as `problem.power` has it."""
+    node_kind: Ints
+    """Its GPUs' position in `gpu_kinds`. Empty unless some role has `sharing`."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class Room:
     """By node and resource. The GPU column counts the devices that nothing uses."""
     device_free: Ints
     """By device, in thousandths."""
+    device_claims: Ints
+    """By device, as `seats` has them. Empty unless some role has `sharing`."""
     hosting: Bools
     """By node: whether a running task is on it, so that it is paid for already."""
     marked: Ints
@@ -63,6 +68,8 @@ def compile_nodes(resolved: Resolved, tree: Tree) -> Nodes:
     nodes = fleet.compiled(Nodes, lambda: _with_every_resource(fleet, tree))
     nodes = replace(nodes, power_budget=compile_power_budgets(resolved, tree)) if resolved.power else nodes
     offered = {name: column for column, name in enumerate(nodes.resources)}
+    if resolved.sharing:
+        nodes = replace(nodes, node_kind=ints(gpu_kinds(fleet)[1])[tree.listed_as])
     # The last column is all zeros, and serves the resources that no node has.
     return replace(
         nodes, resources=resources, capacity=nodes.capacity.take([offered.get(name, -1) for name in resources], 1)
@@ -82,6 +89,7 @@ def _with_every_resource(fleet: Fleet, tree: Tree) -> Nodes:
         node_cost=floats([entry.cost_per_hour for entry in fleet.entries])[order],
         device_start=starts(capacity[:, GPUS]),
         power_budget=ints([]),
+        node_kind=np.zeros(0, np.int64),
     )
 
 
@@ -89,6 +97,7 @@ def empty_room(nodes: Nodes) -> Room:
     return Room(
         free=nodes.capacity.copy(),
         device_free=np.full(nodes.device_start[-1], WHOLE, np.int64),
+        device_claims=np.zeros((nodes.device_start[-1] if len(nodes.node_kind) else 0, 2), np.int64),
         hosting=np.zeros(len(nodes.capacity), np.bool_),
         marked=np.zeros((0, 2), np.int64),
         power_left=nodes.power_budget.copy(),

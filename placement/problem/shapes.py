@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from placement.models.draws import on_model
-from placement.models.resolved import GPU, LOST, SERVER_ROLE, WHOLE, Gang, RoleNeeds
+from placement.models.resolved import GPU, LOST, SERVER_ROLE, WHOLE, Gang, RoleNeeds, Sharing
 from placement.problem.arrays import Bits, Bools, Floats, Ints, floats, ints, starts, stretches
 from placement.problem.assignment import NONE
 from placement.problem.eligibility import ANY_MODEL, Eligibility
@@ -97,6 +97,10 @@ class Shapes:
     """By part and resource, for one task."""
     part_share: Ints
     """The thousandths of one device that a task takes; 0 unless it asks for a fraction."""
+    part_sharing: Ints
+    """Its position in `sharings`."""
+    sharings: list[Sharing | None]
+    """The distinct ones, after None."""
     part_devices: Ints
     """The devices that a task touches."""
     part_serves: Bools
@@ -186,7 +190,7 @@ def compile_shapes(gangs: list[Gang], forms: list[Form], tree: Tree, nodes: Node
                 rules = (within, tuple(role.segments), tuple(role.max_per.items()), role.name == SERVER_ROLE)
                 draw = on_model(gang.draws, nodes.models[model]) * role.amounts.get(GPU, 0) if gang.draws else 0
                 key = (role.count, tuple(role.amounts.items()), eligible, rules, gang.neighbours, crowd, kept, pinned)
-                part = parts.setdefault((key, draw, role.nvlink_unit, role.stages), len(parts))
+                part = parts.setdefault((key, draw, role.nvlink_unit, role.stages, role.sharing), len(parts))
                 if part == len(part_rows):
                     part_rows.append((role, eligible, within, crowd, kept, pinned, draw))
                 role_rows.append((part, offset, before, after))
@@ -207,6 +211,7 @@ def compile_shapes(gangs: list[Gang], forms: list[Form], tree: Tree, nodes: Node
     def over_tasks(per_task: Ints | Bools | int) -> Ints:
         return ints(np.diff(starts(group_count * per_task)[form_groups]))
 
+    sharings = {each: at for at, each in enumerate(dict.fromkeys([None, *(role.sharing for role in groups)]))}
     demand = amounts_table([role.amounts for role in needs], nodes.resources)
     form_gpus = floats([gang.gpus for gang in gangs])
     form_demand = np.zeros((len(shape_form), demand.shape[1]))
@@ -248,6 +253,8 @@ def compile_shapes(gangs: list[Gang], forms: list[Form], tree: Tree, nodes: Node
         part_count=count,
         part_demand=demand,
         part_share=gpu % WHOLE,
+        part_sharing=ints([sharings[role.sharing] for role in needs]),
+        sharings=list(sharings),
         part_devices=devices,
         part_serves=serves,
         part_within=part_within,

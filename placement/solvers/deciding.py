@@ -188,4 +188,8 @@ def _devices_left(board: Board, parts: list[int], nodes: Ints) -> bytes:
         return b""
     first = board.problem.nodes.device_start
     counts = first[nodes + 1] - first[nodes]
-    return counts.tobytes() + board.state.device_free[stretches(first[nodes], counts)].tobytes()
+    devices = stretches(first[nodes], counts)
+    tables = [counts, board.state.device_free[devices]]
+    if board.problem.seats.seating:
+        tables += board.problem.nodes.node_kind[nodes], board.state.device_claims[devices]
+    return b"".join(table.tobytes() for table in tables)

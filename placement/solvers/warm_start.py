@@ -17,7 +17,7 @@ from placement.models.leaving import without
 from placement.models.resizing import stated_counts, with_counts
 from placement.models.resolved import GPU, WHOLE, Resolved, RoleNeeds
 from placement.problem import Problem
-from placement.problem.assignment import NONE, Assignment
+from placement.problem.assignment import NONE, SLOT_SHIFT, Assignment
 from placement.solvers.run import Run
 
 
@@ -68,12 +68,22 @@ def _still_valid(problem: Problem, earlier: Proposal) -> Assignment:
         if (devices := room.take(roles, listed, tasks)) is None:
             continue
         first = problem.jobs.task_start.item(job)
+        if resolved.sharing:
+            devices = list(map(_stated_seat, roles, tasks, devices))
         for task, (node, device) in enumerate(zip(position[listed].tolist(), devices, strict=True), start=first):
             assignment.task_node[task] = node
             assignment.task_device[task] = NONE if device == NONE else problem.nodes.device_start[node] + device
         models = {resolved.fleet.models[node] for role, node in zip(roles, listed, strict=True) if GPU in role.amounts}
         assignment.job_shape[job] = _shape(problem, form, models)
     return assignment
+
+
+def _stated_seat(role: RoleNeeds, task: AnyTask, device: int) -> int:
+    """The kernel judges a seat that is stated in full, and chooses any other."""
+    is_instance = bool(role.sharing and role.sharing.mig)
+    if task.gpus != [device] or is_instance != (task.mig_start is not None):
+        return NONE
+    return device + ((task.mig_start or 0) << SLOT_SHIFT)
 
 
 def _lawful(resolved: Resolved, earlier: Proposal) -> Iterator[tuple[int, list[AnyTask]]]:

@@ -17,6 +17,7 @@ CHANGES = {
     "resources": {"gpu": 3, "cpu": 5},
     "labels": {"spine": "new", "leaf": "new", "rack": "new", "zone": "new"},
     "gpu_model": "H100",
+    "gpu_memory": "unreadable",
     "wiring": "new",
     "used": {"gpu": 1},
     "taints": ["new"],

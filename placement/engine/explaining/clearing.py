@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from placement.engine.explaining.editing import Edits
 from placement.engine.explaining.ladders import Ladder, one_step
 from placement.engine.explaining.trials import Trials
-from placement.models.request import RunningTask
+from placement.models.applying import as_running
 
 _MOST_NAMED = 8
 _MOST_SPARED = 32
@@ -57,13 +57,7 @@ class _Clearing:
         placed = {each.job: each.tasks for each in answer.allocations} if answer else {}
         if any(self._jobs[index].name not in placed for index in (self._trials.index, *victims)):
             return {}
-        return {
-            ("jobs", index, "running"): [
-                RunningTask(role=task.role, rank=task.rank, node=task.node, gpus=task.gpus)
-                for task in placed[self._jobs[index].name]
-            ]
-            for index in victims
-        }
+        return {("jobs", index, "running"): list(map(as_running, placed[self._jobs[index].name])) for index in victims}
 
     def _nodes_without(self, victims: list[int]) -> list[str]:
         return self._trials.nodes_with(self._alone | _removing(victims))

@@ -84,8 +84,10 @@ def _check(resolved: Resolved, answer: Answer | Proposal, devices_required: bool
     eligibility = Eligibility(layout)
     neighbourhood = Neighbourhood(layout)
     settings = Settings(layout, answer)
+    slowed = room.tenants.slowdowns() if room.tenants else {}
     step_s = settings.paced(step_times(layout))
-    score = score_of(layout, step_s, leavers, settings)
+    step_s |= {index: step_s[index] * factor for index, factor in slowed.items() if index in step_s}
+    score = score_of(layout, step_s, slowed, leavers, settings)
 
     broken = chain(
         leavers.violations,

@@ -13,6 +13,7 @@ from placement.models.checker.arrays import Array, floats, integers, pairs, wher
 from placement.models.checker.layout import Layout
 from placement.models.grouping import first_positions, number_equals
 from placement.models.resolved import RoleNeeds, Selection
+from placement.models.sharing import gpu_kinds
 from placement.models.wording import show
 
 
@@ -52,6 +53,10 @@ class Eligibility:
     def _models(self) -> _Column:
         return _Column(map(self._layout.resolved.fleet.models.__getitem__, self._layout.hosts))
 
+    @cached_property
+    def _kinds(self) -> Array:
+        return integers(map(gpu_kinds(self._layout.resolved.fleet)[1].__getitem__, self._layout.hosts))
+
     def refusals(self, role: RoleNeeds, hosts: Array) -> Iterator[tuple[str, str, Array]]:
         """For each rule: its name, what breaking it means, and which of `hosts` it keeps the role off."""
         yield "schedulable", "is on a node that is not schedulable", self._cordoned[hosts]
@@ -62,6 +67,10 @@ class Eligibility:
             yield "taints", "does not tolerate the node's taints", self._taints.outside(tolerated, hosts)
         if role.gpu_models:
             yield "gpu_models", "does not allow the node's GPU model", self._models.outside(role.gpu_models, hosts)
+        if (sharing := role.sharing) and (sharing.memory or sharing.mig):
+            lacking = np.array([not gpu.suits(sharing) for gpu in gpu_kinds(self._layout.resolved.fleet)[0]], bool)
+            rule, lack = ("mig", f"the MIG profile {sharing.mig}") if sharing.mig else ("gpu_memory", "the memory")
+            yield rule, f"is on GPUs that are not known to have {lack}", lacking[self._kinds[hosts]]
         for key, values in role.selector:
             yield "selector", f"selects another {show(key)}", self._label(key).outside(values, hosts)
 
@@ -78,7 +87,7 @@ class Eligibility:
 
 def demands(role: RoleNeeds) -> Hashable:
     """Equal for roles that may use the same nodes."""
-    return role.gpu_models, role.selector, role.tolerations, role.window_s
+    return role.gpu_models, role.selector, role.tolerations, role.window_s, role.sharing
 
 
 def ineligible_tasks(layout: Layout, eligibility: Eligibility) -> Iterator[Violation]:

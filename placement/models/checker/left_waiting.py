@@ -15,7 +15,7 @@ from placement.models.checker.room import Room
 from placement.models.checker.roster import Roster
 from placement.models.draws import CLUSTER
 from placement.models.limits import MAX_TASKS
-from placement.models.resolved import GPU, WHOLE, Gang, Resolved, RoleNeeds
+from placement.models.resolved import GPU, WHOLE, Gang, Resolved, RoleNeeds, Sharing
 
 _MAY_FIT = (None, "undecided", "quota", "reserved")
 
@@ -55,11 +55,11 @@ class Remainder:
         self._room = room
         self._headroom = Headroom(layout)
         self._eligibility = eligibility
-        self._by_gpu_amount: dict[int, tuple[Array, Array]] = {}
+        self._by_gpu_amount: dict[tuple[int, Sharing | None], tuple[Array, Array]] = {}
 
     def slots(self, role: RoleNeeds) -> tuple[Array, Array]:
         """The nodes with room for a task of this role, and for how many. A busy cluster leaves few to look at."""
-        nodes, slots = self._gpu_slots(role.amounts.get(GPU, 0))
+        nodes, slots = self._gpu_slots(role.amounts.get(GPU, 0), role.sharing)
         others = [
             (self._room.left(name), amount) for name, amount in role.amounts.items() if name != GPU and len(nodes)
         ]
@@ -91,9 +91,9 @@ class Remainder:
 
     @cached_property
     def _open_devices(self) -> tuple[Array, Array]:
-        """The node and the free share of each device that is not full."""
+        """The node and the number of each device that is not full."""
         devices = (self._room.shares < WHOLE).nonzero()[0]
-        return self._room.host_of_device[devices], WHOLE - self._room.shares[devices]
+        return self._room.host_of_device[devices], devices
 
     @cached_property
     def _parents(self) -> list[Array]:
@@ -104,15 +104,16 @@ class Remainder:
             parent[level] = above
         return parents
 
-    def _gpu_slots(self, amount: int) -> tuple[Array, Array]:
-        if amount not in self._by_gpu_amount:
+    def _gpu_slots(self, amount: int, sharing: Sharing | None) -> tuple[Array, Array]:
+        if (amount, sharing) not in self._by_gpu_amount:
             if amount:
-                owners, free = self._open_devices
-                slots = np.bincount(owners, free // min(amount, WHOLE)).astype(np.int64) // max(1, amount // WHOLE)
+                owners, devices = self._open_devices
+                held = self._room.room_for(amount, sharing, devices)
+                slots = np.bincount(owners, held).astype(np.int64) // max(1, amount // WHOLE)
             else:
                 slots = np.full(len(self._layout.hosts), MAX_TASKS)
-            self._by_gpu_amount[amount] = slots.nonzero()[0], slots[slots > 0]
-        return self._by_gpu_amount[amount]
+            self._by_gpu_amount[amount, sharing] = slots.nonzero()[0], slots[slots > 0]
+        return self._by_gpu_amount[amount, sharing]
 
     def _most_tasks_by_clique(self, gang: Gang, nodes: Array, slots: Array) -> int:
         """Such a gang has no other rule but `within`."""

@@ -69,7 +69,8 @@ def _early_starts(
         starters = [index for index in arriving if awaited[index] <= gone]
         lingering = [index for index in leaving if index not in gone]
         present = [*map(arriving.__getitem__, starters), *map(leaving.__getitem__, lingering)]
-        if turnover.overflows(node, turnover.state(node, present)):
+        state = turnover.state(node, present)
+        if turnover.overflows(node, state) or turnover.clashes(node, state[1], starters, lingering):
             jobs = resolved.request.jobs
             names = show([jobs[index].name for index in lingering])
             message = f"it may start on {show(resolved.fleet.names[node])} while {names} still hold the room"

@@ -9,10 +9,11 @@ from placement.models.answer import Violation
 from placement.models.checker.arrays import Array, blocks, integers, totals, where
 from placement.models.checker.layout import Layout
 from placement.models.checker.roster import AnyTask
+from placement.models.checker.tenants import Tenants, wrong_starts
 from placement.models.devices import device_count, take_lowest
 from placement.models.limits import MAX_INTEGER, MAX_VIOLATIONS
 from placement.models.quantities import show_amount
-from placement.models.resolved import GPU, WHOLE, Amounts
+from placement.models.resolved import GPU, WHOLE, Amounts, Sharing
 from placement.models.wording import show
 
 _NOTHING: Amounts = {}
@@ -43,7 +44,16 @@ class Room:
         in_use[[host for host in self._loaded if layout.hosts[host] in load.devices]] = True
         lists = [load.devices[layout.hosts[host]] for host in where(in_use)]
         self.shares[in_use[self.host_of_device]] = integers(chain.from_iterable(lists))
+        self.tenants = Tenants(layout, tasks) if layout.resolved.sharing else None
+        self._wrong_starts = wrong_starts(layout, tasks, devices_required)
         self._device_violations = list(islice(self._take_devices(), MAX_VIOLATIONS))
+
+    def room_for(self, amount: int, sharing: Sharing | None, devices: Array) -> Array:
+        """How many more tasks each of these devices holds, counting a whole one once. Hosts must be nodes."""
+        free, hosts = WHOLE - self.shares[devices], self.host_of_device[devices]
+        if self.tenants and amount < WHOLE:
+            return self.tenants.room_for(amount, sharing, hosts, devices - self._first_device[hosts], free)
+        return free // min(amount, WHOLE)
 
     def left(self, name: str) -> Array:
         """The thousandths of a resource that remain; negative where the new tasks take more than there was."""
@@ -62,6 +72,7 @@ class Room:
         for name in dict.fromkeys([name for role in self._layout.roles for name in role.amounts]):
             for host in where(self.left(name) < 0):
                 yield self._over_capacity(name, host)
+        yield from self._wrong_starts
         yield from self._device_violations
 
     def _asked(self, name: str) -> Array:
@@ -106,7 +117,11 @@ class Room:
                 f"uses device {numbers[entry]}, whose shares sum to {show_amount(int(self.shares[device[entry]]))}"
             )
             yield layout.task_violation("devices", task_of_entry[entry], problem)
-        yield from self._take_lowest_devices(where(unnamed))
+        lowest = where(unnamed)
+        if self.tenants:
+            yield from self.tenants.clashes(task_of_entry, numbers, self.shares[device])
+            lowest.sort(key=lambda task: -amount[task])  # as for running tasks
+        yield from self._take_lowest_devices(lowest)
 
     def _take_lowest_devices(self, tasks: list[int]) -> Iterator[Violation]:
         if not tasks:
@@ -117,7 +132,7 @@ class Room:
         amounts = self._layout.gpu_of_task[tasks]
         for task, start, end, amount in zip(tasks, starts.tolist(), ends.tolist(), amounts.tolist(), strict=True):
             on_host = shares[start:end]
-            if not take_lowest(on_host, amount):
+            if not (self.tenants.take_lowest(task, on_host, amount) if self.tenants else take_lowest(on_host, amount)):
                 yield self._layout.task_violation("devices", task, "finds no devices with room for it")
             shares[start:end] = on_host
         self.shares = integers(shares)

@@ -11,8 +11,10 @@ from placement.models.fairness import fair_value, full_goodputs
 from placement.models.resolved import LOST
 
 
-def score_of(layout: Layout, step_s: dict[int, float], leavers: Leavers, settings: Settings) -> Score:
-    """The score of the jobs that stay together with those that start or move."""
+def score_of(
+    layout: Layout, step_s: dict[int, float], slowed: dict[int, float], leavers: Leavers, settings: Settings
+) -> Score:
+    """The score of the jobs that stay together with those that start or move. `step_s` counts `slowed` already."""
     resolved = layout.resolved
     jobs, running, gang_of = resolved.request.jobs, resolved.load.nodes, resolved.gang_of
     sizes = [gang.size for gang in resolved.gangs]
@@ -24,6 +26,8 @@ def score_of(layout: Layout, step_s: dict[int, float], leavers: Leavers, setting
         job, gang = jobs[index], gang_of[index]
         admitted[resolved.rank_of[index]] += job.weight * sizes[gang]
         ratio = resolved.profiles[resolved.profile_of[index]].compute_s / step_s[index] if job.training else 1
+        if index in slowed and not job.training:
+            ratio /= slowed[index]
         goodputs[index] = job.weight * resolved.gangs[gang].gpus * ratio
         if settings.modes and not job.training:
             goodputs[index] *= settings.modes[index].speed

@@ -122,7 +122,9 @@ def unchanged_count(resolved: Resolved, index: int, allocation: _AnyAllocation) 
 
 def _stays(task: Task, tasks: dict[tuple[str, int], AnyTask]) -> bool:
     stated = tasks.get((task.role, task.rank))
-    return stated is not None and stated.node == task.node and sorted(stated.gpus or task.gpus) == sorted(task.gpus)
+    if stated is None or stated.mig_start not in (None, task.mig_start):
+        return False
+    return stated.node == task.node and sorted(stated.gpus or task.gpus) == sorted(task.gpus)
 
 
 def _new(allocation: _AnyAllocation, staying: list[Task]) -> list[AnyTask]:

@@ -1,12 +1,13 @@
 """Fit, take and release inside one node."""
 
 from placement.models.resolved import WHOLE
-from placement.problem.assignment import NONE
+from placement.problem.assignment import DEVICE_BITS, NONE
 from placement.problem.nodes import GPUS
 from placement.problem.shapes import UNLIMITED
 from placement.solvers.kernel.basics import link, unlink
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.powering import draw_power, lacks_power
+from placement.solvers.kernel.seats import best_seat, change_claims, count_seats, has_seat
 from placement.solvers.kernel.state import State
 
 
@@ -28,6 +29,8 @@ def slots(s: State, part: int, node: int, enough: int) -> int:
     share = s.part_share[part]
     if share == 0:
         return count
+    if s.seating:
+        return count_seats(s, part, node, count)
     shares = s.free[node, GPUS] * (WHOLE // share)
     if shares < count:
         for device in range(s.device_start[node], s.device_start[node + 1]):
@@ -37,10 +40,12 @@ def slots(s: State, part: int, node: int, enough: int) -> int:
 
 
 @leaf
-def best_device(s: State, node: int, share: int) -> int:
-    """The device on which `share` destroys the least value. Whole tasks are only counted, so any untouched one may be
-    opened while the count is positive."""
-    best, least = NONE, 1e300
+def best_device(s: State, part: int, node: int) -> int:
+    """The device on which a fraction destroys the least value. Whole tasks are only counted, so any untouched one may
+    be opened while the count is positive."""
+    if s.seating:
+        return best_seat(s, part, node)
+    share, best, least = s.part_share[part], NONE, 1e300
     may_open = s.free[node, GPUS] > 0
     for device in range(s.device_start[node], s.device_start[node + 1]):
         left = s.device_free[device]
@@ -58,16 +63,21 @@ def settle_device(s: State, part: int, task: int) -> bool:
     if slots(s, part, node, 1) == 0 or (s.part_draw[part] > 0 and lacks_power(s, part, node, 1)):
         return False
     if share > 0 and device == NONE:
-        s.task_device[task] = best_device(s, node, share)
+        s.task_device[task] = best_device(s, part, node)
     elif share > 0:
-        return bool(s.device_free[device] >= share and (s.device_free[device] < WHOLE or s.free[node, GPUS] > 0))
+        left = s.device_free[device & DEVICE_BITS]
+        fits = has_seat(s, part, node, device) if s.seating else left >= share
+        return bool(fits and (left < WHOLE or s.free[node, GPUS] > 0))
     return True
 
 
 @leaf
-def _change_share(s: State, node: int, device: int, change: int) -> None:
+def _change_share(s: State, part: int, task: int, sign: int) -> None:
+    if s.part_sharing[part] > 0:
+        change_claims(s, part, task, sign)
+    node, device = s.task_node[task], s.task_device[task] & DEVICE_BITS
     before = s.device_free[device]
-    after = s.device_free[device] = before + change
+    after = s.device_free[device] = before - sign * s.part_share[part]
     opened = int(before == WHOLE) - int(after == WHOLE)
     s.free[node, GPUS] -= opened
     s.node_remainders[node] += s.remainder_value[after] - s.remainder_value[before] + opened * s.remainder_value[WHOLE]
@@ -95,7 +105,7 @@ def take(s: State, part: int, task: int) -> None:
     for resource in range(s.free.shape[1]):
         s.free[node, resource] -= s.part_demand[part, resource]
     if s.part_share[part] > 0:
-        _change_share(s, node, s.task_device[task], -s.part_share[part])
+        _change_share(s, part, task, 1)
     if s.part_draw[part] > 0:
         draw_power(s, node, s.part_draw[part])
     _change_crowd(s, part, node, 1)
@@ -109,7 +119,7 @@ def release(s: State, part: int, task: int) -> None:
     for resource in range(s.free.shape[1]):
         s.free[node, resource] += s.part_demand[part, resource]
     if s.part_share[part] > 0:
-        _change_share(s, node, s.task_device[task], s.part_share[part])
+        _change_share(s, part, task, -1)
     if s.part_draw[part] > 0:
         draw_power(s, node, -s.part_draw[part])
     _change_crowd(s, part, node, -1)

@@ -29,6 +29,8 @@ def open_everything(s: State, thrifty: bool) -> None:
 @leaf
 def _alike(s: State, node: int, other: int) -> bool:
     alike = s.node_cost[node] == s.node_cost[other] and s.node_scarcity[node] == s.node_scarcity[other]
+    if s.seating:
+        alike &= s.node_kind[node] == s.node_kind[other]
     for resource in range(s.free.shape[1]):
         alike &= s.free[node, resource] == s.free[other, resource]
     return bool(alike)

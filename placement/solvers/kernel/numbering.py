@@ -2,7 +2,7 @@
 
 from placement.models.resolved import WHOLE
 from placement.problem.arrays import Bools, Ints
-from placement.problem.assignment import NONE
+from placement.problem.assignment import DEVICE_BITS, NONE
 from placement.solvers.kernel.compiling import entry, leaf
 from placement.solvers.kernel.state import State
 
@@ -21,7 +21,7 @@ def number_devices(s: State, tasks: Ints, wanted: Ints, vacated: Bools, passed: 
         first = s.device_start[node]
         for _ in range(wanted[index]):
             if s.task_device[task] != NONE:
-                numbers[written] = s.task_device[task] - first
+                numbers[written] = (s.task_device[task] & DEVICE_BITS) - first
             else:
                 # Two passes: the devices that are free now, and then those that another job has yet to leave.
                 count = s.device_start[node + 1] - first

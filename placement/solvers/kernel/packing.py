@@ -1,7 +1,7 @@
 """What the free room is worth: the GPUs that jobs could still use, and how much of it is left in one piece."""
 
 from placement.models.resolved import WHOLE
-from placement.problem.assignment import NONE
+from placement.problem.assignment import DEVICE_BITS, NONE
 from placement.problem.nodes import GPUS
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.devices import best_device
@@ -49,9 +49,9 @@ def packing_loss(s: State, node: int, part: int, tasks: int) -> float:
     """The value that the free room would lose, per task. Every fraction is priced like the first."""
     opened, device_change, share = 0, 0.0, s.part_share[part]
     if share > 0:
-        left = s.device_free[best_device(s, node, share)]
+        left = s.device_free[best_device(s, part, node) & DEVICE_BITS]
         opened = int(left == WHOLE)
-        device_change = tasks * (s.remainder_value[left - share] - s.remainder_value[left])
+        device_change = tasks * (s.remainder_value[left - share] - s.remainder_value[left] - s.seat_loss)
     usable, wholeness = _values(s, node, part, tasks, opened, device_change)
     return float(s.node_usable[node] - usable + WHOLENESS_WEIGHT * (s.node_wholeness[node] - wholeness)) / tasks
 

@@ -155,7 +155,7 @@ def descend(s: State, job: int, role: int, spot: int) -> None:
             continue
         for _ in range(tasks):
             s.task_node[task] = domain
-            s.task_device[task] = best_device(s, domain, s.part_share[part]) if s.part_share[part] > 0 else NONE
+            s.task_device[task] = best_device(s, part, domain) if s.part_share[part] > 0 else NONE
             take(s, part, task)
             task += 1
         node_changed(s, domain)

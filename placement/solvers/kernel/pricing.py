@@ -7,6 +7,7 @@ from placement.solvers.kernel.basics import link, unlink
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.measuring import measured_step
 from placement.solvers.kernel.state import GOODPUT, SPREAD, VALUE, State
+from placement.solvers.kernel.tenants import slowdown
 from placement.solvers.kernel.traffic import bytes_sent, collect, collisions, route_of, tally, unevenness
 
 ALWAYS_BUSY = 1 << 40
@@ -23,7 +24,7 @@ def _shared_s(s: State, flow: int) -> float:
 
 
 @leaf
-def _outdate(s: State, job: int) -> None:
+def outdate(s: State, job: int) -> None:
     if not s.job_stale[job]:
         s.job_stale[job] = True
         s.stale_jobs[s.stale_count] = job
@@ -81,7 +82,7 @@ def _add_flow(s: State, job: int, domain: int, sent: float, spanned: int) -> Non
     other = s.link_head[domain]
     while other != NONE:
         if _shared_s(s, other) > s.job_delay_s[s.flow_job[other]]:
-            _outdate(s, s.flow_job[other])
+            outdate(s, s.flow_job[other])
         other = s.flow_next[other]
     link(s.link_head, s.flow_next, s.flow_previous, domain, flow)
 
@@ -118,7 +119,7 @@ def attach(s: State, job: int) -> None:
     s.work += s.form_tasks[form]
     s.job_spread[job] = 0.0 if s.job_fixed[job] else spread
     s.totals[SPREAD] += s.job_spread[job]
-    _outdate(s, job)
+    outdate(s, job)
 
 
 @kernel
@@ -131,12 +132,12 @@ def detach(s: State, job: int) -> None:
         other = s.link_head[domain]
         while other != NONE:
             if s.job_bottleneck[s.flow_job[other]] == domain:
-                _outdate(s, s.flow_job[other])
+                outdate(s, s.flow_job[other])
             other = s.flow_next[other]
     s.flow_end[job] = s.flow_start[job]
     s.totals[SPREAD] -= s.job_spread[job]
     s.job_spread[job] = 0.0
-    _outdate(s, job)
+    outdate(s, job)
 
 
 @kernel
@@ -153,6 +154,9 @@ def reprice(s: State) -> None:
                     delay_s, bottleneck = _shared_s(s, flow), s.flow_link[flow]
             s.job_delay_s[job], s.job_bottleneck[job] = delay_s, bottleneck
             goodput *= s.profile_compute_s[s.job_profile[job]] / (s.job_compute_s[job] + delay_s)
+        if s.slowing:
+            s.job_slowdown[job] = slowdown(s, job) if s.job_shape[job] != NONE else 1.0
+            goodput /= s.job_slowdown[job]
         s.totals[GOODPUT] += goodput - s.job_goodput[job]
         s.totals[VALUE] += value_of(s, job, goodput) - value_of(s, job, s.job_goodput[job])
         s.job_goodput[job] = goodput

@@ -16,11 +16,13 @@ from placement.problem.markers import STANCES, Markers
 from placement.problem.nodes import GPUS, Nodes, Room
 from placement.problem.ranks import RankRules
 from placement.problem.routes import Routes
+from placement.problem.seats import Seats
 from placement.problem.shapes import Shapes
 from placement.problem.tree import Tree
 from placement.solvers.kernel.displacement import Displacement, displacement
 from placement.solvers.kernel.grouping import Grouping, group
 from placement.solvers.kernel.sharing import share
+from placement.solvers.kernel.tenancy import Tenancy, tenancy
 from placement.solvers.prices import Prices
 
 # The entries of `State.totals`.
@@ -231,6 +233,8 @@ class State(
     Markers,
     Caps,
     RankRules,
+    Seats,
+    Tenancy,
     Jobs,
     Routes,
     Budgets,
@@ -256,6 +260,7 @@ def create_state(problem: Problem, room: Room, prices: Prices) -> State:
         problem.markers,
         problem.caps,
         problem.rank_rules,
+        problem.seats,
         problem.jobs,
         problem.routes,
         problem.curves,
@@ -266,7 +271,7 @@ def create_state(problem: Problem, room: Room, prices: Prices) -> State:
     for name in ("crowd", "part_unit", "job_form", "job_worth", "job_profile"):
         values[name] = np.copy(cast(NDArray[Any], values[name]))
     values.update(_ledger(problem), **_links(problem), **_view(problem, grouping), **_search(problem))
-    values.update(displacement(problem))
+    values.update(displacement(problem), **tenancy(problem))
     marks = values["marks"] = np.zeros((problem.markers.cell_count, STANCES * (1 + problem.changes_running)), np.int32)
     np.add.at(marks, (room.marked[:, 0], room.marked[:, 1]), 1)
     return cast(State, share(values))

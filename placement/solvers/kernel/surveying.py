@@ -36,6 +36,8 @@ def _usable(s: State, shape: int, node: int) -> bool:
 @leaf
 def _multiple(s: State, part: int, of: int) -> int:
     """How many tasks of `of` fit in the resources of one task of `part`."""
+    if s.part_share[of] > 0 and part != of and s.part_sharing[part] + s.part_sharing[of] > 0:
+        return 0  # shares do not tell
     times = UNLIMITED if s.part_share[of] == 0 else s.part_share[part] // s.part_share[of]
     for resource in range(s.free.shape[1]):
         if s.part_demand[of, resource] > 0:

@@ -46,7 +46,7 @@ class Staircase:
         allowance: Allowance,
     ) -> None:
         self._program, self._problem, self._allowance = program, scope.problem, allowance
-        self._resolution = resolution
+        self._resolution, self._slowdown = resolution, scope.board.state.job_slowdown
         self.terms: dict[int, float] = {}
         self.offset = scope.board.worth().objective
         self.least_worth = math.inf
@@ -89,7 +89,8 @@ class Staircase:
     def _value(self, sender: Sender, step_s: float) -> float:
         jobs = self._problem.jobs
         compute_s = jobs.profile_compute_s.item(jobs.profile_at(sender.job, sender.form).item())
-        return self._worth(sender.job, sender.form, compute_s / step_s)
+        # A job on the board is slowed by its device's tenants at least as much as now. Any other has a factor of 1.
+        return self._worth(sender.job, sender.form, compute_s / step_s / self._slowdown[sender.job])
 
     def _worth(self, job: int, form: int, ratio: float) -> float:
         goodput = self._problem.jobs.job_weight[job] * self._problem.shapes.form_gpus[form] * ratio

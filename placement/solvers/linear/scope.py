@@ -12,6 +12,7 @@ from placement.problem.eligibility import ANY_MODEL
 from placement.problem.nodes import GPUS
 from placement.solvers.board import Board
 from placement.solvers.budget import Budget
+from placement.solvers.linear.seats import Guest, most_seated
 
 
 class OutOfReachError(Exception):
@@ -68,9 +69,17 @@ class Scope:
         tasks = (free[:, demand > 0] // demand[demand > 0]).min(axis=1, initial=most)
         if share:
             gpus = self.problem.nodes.capacity[self.nodes, GPUS]
-            left = self.board.state.device_free[stretches(self.problem.nodes.device_start[self.nodes], gpus)]
-            on_shared = np.diff(starts(left % WHOLE // share)[starts(gpus)])
-            tasks = np.minimum(tasks, on_shared + free[:, GPUS] * (WHOLE // share))
+            devices = stretches(self.problem.nodes.device_start[self.nodes], gpus)
+            left = self.board.state.device_free[devices]
+            held = left // share
+            if self.problem.seats.seating:
+                guest, kind = Guest(share, shapes.part_sharing[part]), self.problem.nodes.node_kind[self.nodes]
+                held = most_seated(self.board, guest, np.repeat(kind, gpus), devices).sum(axis=1)
+            on_shared, on_untouched, untouched = (
+                np.diff(starts(each)[starts(gpus)])
+                for each in (held * (left < WHOLE), held * (left == WHOLE), left == WHOLE)
+            )
+            tasks = np.minimum(tasks, on_shared + free[:, GPUS] * on_untouched // np.maximum(untouched, 1))
         if (row := shapes.part_crowd[part]) != NONE:
             left = shapes.part_most[part] - shapes.crowd[row, tree.domain_of[self.nodes]]
             tasks = np.minimum(tasks, left.min(axis=1).clip(0))

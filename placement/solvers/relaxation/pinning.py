@@ -52,7 +52,9 @@ def pin(board: Board, options: Options, fillings: Fillings, jobs: Ints, option: 
 
     assignment, task = board.assignment(), problem.jobs.task_start[jobs[kept]]
     assignment.job_shape[jobs[kept]], assignment.task_node[task] = shape[kept], node[kept]
-    assignment.task_device[task] = np.where(shapes.part_share[part] > 0, chosen, NONE)[kept]
+    # A filling knows only shares, so where more than those matters the kernel chooses the seat.
+    named = (shapes.part_share[part] > 0) & (not problem.seats.seating)
+    assignment.task_device[task] = np.where(named, chosen, NONE)[kept]
     return assignment
 
 

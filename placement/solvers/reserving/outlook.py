@@ -84,11 +84,13 @@ class Outlook:
         device_free, hosting = board.state.device_free.copy(), problem.room.hosting | (board.state.node_head != NONE)
         # The board only counts the whole GPUs of a job that starts, and a room says which they are.
         self._give_back(device_free, started, -WHOLE * (started.share == WHOLE))
-        marked = self._marks(np.ones(len(jobs.job_form), np.bool_))
+        self._seated, everyone = board.assignment(), np.ones(len(jobs.job_form), np.bool_)
+        marked = self._marks(everyone)
         room = replace(
             problem.room,
             free=board.state.free.copy(),
             device_free=device_free,
+            device_claims=self._claims(everyone),
             hosting=hosting,
             marked=marked,
             power_left=board.state.power_left.copy(),
@@ -139,6 +141,7 @@ class Outlook:
             now,
             free=free,
             device_free=device_free,
+            device_claims=self._claims(staying),
             marked=self._marks(staying),
             power_left=now.power_left + _drawn(self.problem, held.node[ended], held.draw[ended]),
         )
@@ -162,6 +165,12 @@ class Outlook:
     def _give_back(self, device_free: Ints, held: Holdings, share: Ints) -> None:
         first = np.repeat(self._run.problem.nodes.device_start[held.node], held.device_count)
         np.add.at(device_free, first + held.devices, np.repeat(share, held.device_count))
+
+    def _claims(self, jobs: Bools) -> Ints:
+        problem = self._run.problem
+        if not problem.seats.seating:
+            return problem.room.device_claims
+        return problem.seats.claims(problem.nodes, problem.seats.of(self._seated, jobs, problem.jobs.task_start))
 
     def _marks(self, jobs: Bools) -> Ints:
         problem = self._run.problem
