@@ -16,6 +16,7 @@ from placement.models.errors import InputError, InternalError
 from placement.models.request import Request
 from placement.models.resolved import GPU, Resolved
 from placement.models.resolving import resolve
+from placement.models.sharing import refuse_sharing
 from placement.peers.best_fit import BestFit
 from placement.peers.fgd import Fgd
 from placement.peers.room import Room
@@ -58,6 +59,7 @@ def allocated_percent(request: Request, new_policy: Callable[[Resolved], Policy]
     dice = Dice(f"online/{seed}")
     # The simulator also shuffles the nodes, whose order breaks ties.
     request = replace(request, cluster=replace(request.cluster, nodes=dice.shuffled(request.cluster.nodes)))
+    refuse_sharing(request)
     trace = resolve(request)
     policy, room = new_policy(trace), Room(trace)
     capacity = int(room.capacity[GPU].sum())

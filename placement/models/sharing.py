@@ -13,6 +13,7 @@ from placement.models.resolved import GPU, WHOLE, Amounts, Fleet, Resolved, Shar
 from placement.models.wording import placed_under, show, suggest
 
 ROLE_FIELDS = "gpu_memory", "mig", "guaranteed", "workload"
+_ONLY_NOW = "schedules and replays do not support this"
 _MIG_SHARES = {
     profile.name: WHOLE * profile.slices // model.mig[-1].slices for model in GPU_MODELS for profile in model.mig
 }
@@ -127,15 +128,15 @@ def require_sound_slowdowns(request: Request) -> None:
 
 
 def refuse_sharing(request: Request) -> None:
-    """For a schedule, whose event engine knows only shares."""
+    """For a schedule or a replay, which know only shares."""
     for index, job in enumerate(request.jobs):
         for position, role in enumerate(job.roles):
             if role.gpu_memory is not None or role.mig or role.guaranteed or role.workload:
                 field = next(name for name in ROLE_FIELDS if getattr(role, name) not in (None, False))
                 path, remedy = f"jobs[{index}].roles[{position}].{field}", "Ask for a plain fraction, or call solve"
-                raise UnsupportedError(path, "a schedule does not support this", remedy, getattr(role, field))
+                raise UnsupportedError(path, _ONLY_NOW, remedy, getattr(role, field))
     if request.slowdowns:
-        raise UnsupportedError("slowdowns", "a schedule does not support this", "Leave it out, or call solve")
+        raise UnsupportedError("slowdowns", _ONLY_NOW, "Leave it out, or call solve")
 
 
 def sharing_slips(resolved: Resolved) -> Iterator[str]:

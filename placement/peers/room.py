@@ -20,7 +20,7 @@ class Room:
 
     def __init__(self, resolved: Resolved) -> None:
         if resolved.sharing:
-            raise CannotExpressError("it shares GPUs by more than fractions")
+            raise CannotExpressError("the rule shares a GPU only by plain fractions")
         self.resolved = resolved
         fleet = resolved.fleet
         asked = {name for gang in resolved.gangs for role in gang.roles for name in role.amounts}

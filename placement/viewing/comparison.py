@@ -27,7 +27,10 @@ def compare_with_kueue(resolved: Resolved, ours: Outcome, score: Score) -> tuple
     most_tries = _MOST_WORK / (len(resolved.fleet.names) + _WORK_PER_TRY)
     if len(jobs) - len(resolved.load.nodes) > most_tries:
         return None, f"No comparison with {_SUBJECT}: it would take too long on a request this large."
-    answers, handicap = _answers(resolved, most_tries)
+    try:
+        answers, handicap = _answers(resolved, most_tries)
+    except CannotExpressError as reason:
+        return None, f"No comparison with {_SUBJECT}: {reason}."
     judged = [(answer, check(resolved, answer)) for answer in answers]
     valid = [(answer, _ranked(resolved, verdict.score), verdict.score) for answer, verdict in judged if verdict.valid]
     if not valid:

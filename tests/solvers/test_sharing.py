@@ -8,6 +8,7 @@ import pytest
 
 import placement
 from placement.models.errors import InputError, UnsupportedError
+from tests.cli.running import run
 from tests.support import sharing
 from tests.support.builders import job, node, request, role
 
@@ -246,3 +247,9 @@ def test_bad_input_is_named(asked, path, words):
 def test_a_schedule_refuses_sharing():
     with pytest.raises(UnsupportedError, match=r"roles\[0\]\.mig"):
         placement.schedule(on("H100", instance("j", "1g.10gb", duration_s=1)))
+
+
+def test_the_page_says_why_it_has_no_comparison(tmp_path):
+    (tmp_path / "request.json").write_bytes(msgspec.json.encode(on("H100", instance("j", "1g.10gb"))))
+    assert run("report", tmp_path / "request.json", "-o", tmp_path / "page.html").exit_code == 0
+    assert "only by plain fractions" in (tmp_path / "page.html").read_text()
