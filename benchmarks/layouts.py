@@ -1,6 +1,6 @@
 """Language models on fragmented 7:1 fabrics, judged by the flow simulation: python -m benchmarks.layouts
 
-The ideal is the job's step with the cluster to itself, placed by whichever of the two does better there.
+The ideal is the job's step with the cluster to itself, on the best of all the places that the two found.
 """
 
 import argparse
@@ -65,7 +65,6 @@ def fragmented(seed, gpus, order, routing):
 
 def simulated_s(resolved, answer, seed):
     """The waiting job's step, beside the running jobs that share a link with it."""
-    assert check(resolved, answer).valid
     (allocation,), random, found = answer.allocations, np.random.default_rng(seed), []
     hosts = [resolved.fleet.index[task.node] for task in allocation.tasks]
     for _ in range(DRAWS):
@@ -83,8 +82,10 @@ def compare(seed, gpus, order, routing):
     ours = solve(request)
     elapsed_s, resolved = time.perf_counter() - began, resolve(read(request, Request))
     theirs = RULES["kueue_rule"](resolved)
+    assert check(resolved, theirs).valid
     alone = resolve(read(request | {"jobs": request["jobs"][-1:]}, Request))
-    ideal_s = min(simulated_s(alone, place(alone), seed) for place in (solve, RULES["kueue_rule"]))
+    places = ours, theirs, solve(alone), RULES["kueue_rule"](alone)
+    ideal_s = min(simulated_s(alone, answer, seed) for answer in places)
     return ideal_s, simulated_s(resolved, theirs, seed), simulated_s(resolved, ours, seed), elapsed_s
 
 

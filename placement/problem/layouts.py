@@ -18,12 +18,16 @@ _MOST_STRIPS = 4
 
 @lru_cache(maxsize=256)
 def layouts_of(sizes: tuple[int, ...], devices: int, segment: int) -> Ints:
-    """By layout and place: the rank. The stated order comes first, and no layout cuts a task or a segment."""
+    """By layout: the tasks in its innermost row, then the rank at each place.
+
+    The stated order comes first, and no layout cuts a task or a segment.
+    """
     grid = _grid(sizes, devices * segment)
     blocks = np.arange(math.prod(grid)).reshape(grid[::-1])
-    walks = dict.fromkeys(walk.tobytes() for walk in _walks(blocks))
-    places = np.array([np.frombuffer(walk, blocks.dtype) for walk in walks])
-    return ints((places[:, :, None] * segment + np.arange(segment)).reshape(len(walks), -1))
+    walks = {(walk.shape[-1], walk.tobytes()): walk for walk in _walks(blocks)}.values()
+    return ints(
+        [[walk.shape[-1] * segment, *(walk[..., None] * segment + np.arange(segment)).ravel()] for walk in walks]
+    )
 
 
 def _grid(sizes: tuple[int, ...], block: int) -> list[int]:
@@ -39,8 +43,8 @@ def _grid(sizes: tuple[int, ...], block: int) -> list[int]:
 def _walks(blocks: Ints) -> Iterator[Ints]:
     for order in permutations(range(blocks.ndim)):
         nested = blocks.transpose(order)
-        yield nested.ravel()
+        yield nested
         row = nested.shape[-1]
         widths = [width for width in range(2, row // 2 + 1) if row % width == 0] if blocks.ndim > 1 else []
         for width in widths[:: max(-(-len(widths) // _MOST_STRIPS), 1)]:
-            yield np.moveaxis(nested.reshape(*nested.shape[:-1], -1, width), -2, 0).ravel()
+            yield np.moveaxis(nested.reshape(*nested.shape[:-1], -1, width), -2, 0)

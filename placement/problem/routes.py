@@ -37,7 +37,7 @@ class Routes:
     hop_bytes: Floats
     hop_squares: Floats
     layout_rank: Ints
-    """Layout after layout, where there is a choice: the rank of each GPU task in tree order."""
+    """Layout after layout, as `layouts_of` gives them, where there is a choice."""
 
     profile_steps: Ints
     """Where each profile's entries start in the `step_` arrays: its `measured` steps at its size."""

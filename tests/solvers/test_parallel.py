@@ -74,6 +74,15 @@ def test_nodes_are_chosen_so_that_each_rack_holds_whole_groups():
     assert placement.solve(asked).allocations[0].step_s == pytest.approx(1 + 8)
 
 
+def test_groups_that_no_rack_holds_are_spread_thinly():
+    nodes = [node(f"r{rack}n[1-{size}]", 1, labels={"rack": str(rack)}) for rack, size in enumerate([3, 4, 3, 3, 3])]
+    axes = [{"name": "expert", "size": 4, "bytes_per_step": "4G"}, AXES[2] | {"bytes_per_step": 0}]
+    llm = job("llm", role(8), training={"compute_s": 1, "axes": axes})
+    asked = request(nodes, llm, levels=["rack"], network={"uplink_gbps": {"rack": 8}}, options={"time_limit_s": 0})
+    # One group is whole. A rack with one or three GPUs of the other sends 3 GB, and one with two 4.
+    assert placement.solve(asked).allocations[0].step_s == pytest.approx(1 + 3)
+
+
 def test_traffic_derived_for_gpt3_matches_the_published_sizes():
     axes = [{"name": "tensor", "size": 8}, {"name": "pipeline", "size": 8}, {"name": "data", "size": 2}]
     training = {"model": "GPT-3 175B", "batch_tokens": 2 * 2048, "axes": axes}

@@ -131,6 +131,8 @@ def _count_above(s: State, part: int, vertex: int) -> None:
     if vertex > s.root:
         return
     level = s.domain_level[vertex]
+    if part == s.aligned_part:
+        room = room - room % s.grain[level] if room >= s.grain[level] else min(room, s.rest[level])
     count.room = room = _allowed(s, part, vertex, level, room)
     if room < need:
         count.spot = NONE  # held ranks may have used up this domain's `max_per`, though not that of one below it

@@ -3,7 +3,6 @@
 from placement.problem.assignment import NONE
 from placement.solvers.kernel.basics import sort_by
 from placement.solvers.kernel.compiling import kernel, leaf
-from placement.solvers.kernel.pricing import ALWAYS_BUSY
 from placement.solvers.kernel.state import State
 from placement.solvers.kernel.traffic import collect_hops, follow_hops, route_of
 
@@ -18,36 +17,57 @@ def order_matters(s: State, job: int, role: int) -> bool:
 
 
 @kernel
-def strain(s: State, job: int, first: int, count: int, shared: bool) -> float:
-    """A smooth maximum of a job's times on its uplinks: alone, or `shared` with the jobs that are on them now."""
+def _strain(s: State, job: int, first: int, count: int) -> float:
+    """A smooth maximum of the job's times on its uplinks. Those below the maximum matter once others share them."""
     total = 0.0
     for level in range(1, s.node_level + 1):
         follow_hops(s, job, level)
         for task in range(first, first + count):
             domain = s.domain_of[s.task_node[task], level]
-            crowding = 1 + s.contention * s.link_busy[domain] / ALWAYS_BUSY if shared else 1.0
-            total += (collect_hops(s, domain) * s.link_s_per_byte[domain] * crowding) ** 4
+            total += (collect_hops(s, domain) * s.link_s_per_byte[domain]) ** 4
     return total
 
 
 @kernel
-def _apply_layout(s: State, first: int, count: int, layout: int) -> None:
-    for place in range(count):
-        task = first + s.layout_rank[layout + place]
+def _line_up(s: State, count: int, row: int) -> bool:
+    """Lists in `sorted_place` the whole rows of tasks under each lowest switch, and then the tasks left over.
+
+    Returns whether that differs from tree order.
+    """
+    front, back, start, differs = 0, count, 0, False
+    for end in range(1, count + 1):
+        if end == count or s.parent[s.sorted_node[end]] != s.parent[s.sorted_node[start]]:
+            for place in range(start, end):
+                if place < end - (end - start) % row:
+                    s.sorted_place[front], front, differs = place, front + 1, differs or front != place
+                else:
+                    back -= 1
+                    s.sorted_place[back] = place
+            start = end
+    return differs
+
+
+@kernel
+def _apply_layout(s: State, first: int, count: int, layout: int, lined_up: bool) -> None:
+    for position in range(count):
+        task, place = first + s.layout_rank[layout + 1 + position], s.sorted_place[position] if lined_up else position
         s.task_node[task], s.task_device[task] = s.sorted_node[place], s.sorted_device[place]
 
 
 @kernel
-def _lay_out(s: State, job: int, first: int, count: int) -> None:
+def _lay_out(s: State, job: int, first: int, count: int, loose: bool) -> None:
+    """`loose` says that no segment ties the ranks to their neighbours in tree order."""
     route = route_of(s, job)
-    best, least = NONE, 1e300
-    for layout in range(s.route_ranks[route], s.route_ranks[route + 1], count):
-        _apply_layout(s, first, count, layout)
-        found = strain(s, job, first, count, False)
-        if best == NONE or found < least * (1 - 1e-9):
-            best, least = layout, found
+    best, best_lined_up, least = NONE, False, 1e300
+    for layout in range(s.route_ranks[route], s.route_ranks[route + 1], 1 + count):
+        for lined_up in range(1 + (loose and _line_up(s, count, s.layout_rank[layout]))):
+            _apply_layout(s, first, count, layout, lined_up > 0)
+            found = _strain(s, job, first, count)
+            if best == NONE or found < least * (1 - 1e-9):
+                best, best_lined_up, least = layout, lined_up > 0, found
     if best != NONE:
-        _apply_layout(s, first, count, best)
+        _line_up(s, count, s.layout_rank[best])
+        _apply_layout(s, first, count, best, best_lined_up)
 
 
 @kernel
@@ -86,7 +106,7 @@ def order_ranks(s: State, job: int, role: int) -> None:
         if s.part_stages[part, 0] > 0:
             _separate_stages(s, part, first)
         else:
-            _lay_out(s, job, first, count)
+            _lay_out(s, job, first, count, by_clique and not s.part_bound[part])
 
 
 @kernel

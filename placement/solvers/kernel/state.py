@@ -152,11 +152,13 @@ class View:
     pick_key: Floats
     shape_order: Ints
     shape_key: Floats
-    stated_unit: Ints
-    settled_unit: Ints
-    """By level, while a part is being aligned: its own `part_unit`, and that with the grains chosen so far."""
+    aligned_part: int
+    grain: Ints
+    rest: Ints
+    """By level, for the part that is being aligned."""
     sorted_node: Ints
     sorted_device: Ints
+    sorted_place: Ints
     clique_room: Ints
     clique_size: Ints
     clique_price: Floats
@@ -268,7 +270,7 @@ def create_state(problem: Problem, room: Room, prices: Prices) -> State:
         values.update((name, value) for name, value in vars(source).items() if not isinstance(value, list))
     for changing in (room, prices, problem.start, problem.budgets):
         values.update((name, array.copy()) for name, array in vars(changing).items() if array is not None)
-    for name in ("crowd", "part_unit", "job_form", "job_worth", "job_profile"):
+    for name in ("crowd", "job_form", "job_worth", "job_profile"):
         values[name] = np.copy(cast(NDArray[Any], values[name]))
     values.update(_ledger(problem), **_links(problem), **_view(problem, grouping), **_search(problem))
     values.update(displacement(problem), **tenancy(problem))
@@ -344,15 +346,16 @@ def _view(problem: Problem, grouping: Grouping) -> dict[str, object]:
         **_each("slot_part slot_used", slots, np.int64),
         "thrifty": False,
         "outlook": 0,
-        **dict.fromkeys(("rationed_row", "rationed_part"), NONE),
+        **dict.fromkeys(("rationed_row", "rationed_part", "aligned_part"), NONE),
         **_each("ration cap_spent", vertices, np.int64),
         "founding_gpus": 0,
         "noise": 0.0,
         "scatter": False,
         "random_state": np.ones(1, np.uint64),
         "work": 0,
-        **_each("stated_unit settled_unit", problem.tree.node_level + 1, np.int64),
-        **_each("sorted_node sorted_device", problem.shapes.part_count.max(initial=0), np.int64),
+        "grain": np.ones(problem.tree.node_level + 1, np.int64),
+        "rest": np.zeros(problem.tree.node_level + 1, np.int64),
+        **_each("sorted_node sorted_device sorted_place", problem.shapes.part_count.max(initial=0), np.int64),
         **_each("clique_room clique_size clique_list clique_nodes", cliques, np.int64),
         **_each("clique_price clique_key", cliques, np.float64),
         "shape_order": np.zeros(len(problem.nodes.models) + 2, np.int64),
