@@ -15,6 +15,7 @@ from placement.client.errors import ServerError, ServiceConnectionError, Service
 from placement.client.problems import REFUSALS, ProblemDetails
 from placement.client.retrying import Patience
 from placement.models.answer import Answer, Proposal, Verdict
+from placement.models.collector import collector_paused
 from placement.models.decoding import Source, read
 from placement.models.errors import InputError, PlacementError
 from placement.models.explanation import ExplainRequest, Explanation
@@ -77,7 +78,8 @@ class Call(Generic[Reply]):
         """The typed reply, or raise the error that the service reported."""
         try:
             if response.is_success:
-                return msgspec.json.decode(response.content, type=self.reply_type)
+                with collector_paused():
+                    return msgspec.json.decode(response.content, type=self.reply_type)
             details = msgspec.json.decode(response.content, type=ProblemDetails)
         except (msgspec.DecodeError, UnicodeDecodeError):
             raise _server_error(response, f"not a placement service's reply: {response.text[:200]!r}") from None
@@ -87,7 +89,8 @@ class Call(Generic[Reply]):
 def answer_call(route: str, source: Source) -> Call[Answer]:
     """The call that places or schedules a request's jobs."""
     body = source if isinstance(source, bytes) else _encode_unread(source) or _encode(read(source, Request))
-    return Call(route, body, Answer, _time_limit_s(body))
+    timed = _encode_unread({"options": source.options}) if isinstance(source, Request) else None
+    return Call(route, body, Answer, _time_limit_s(timed or body))
 
 
 def check_call(request: Source, answer: Source) -> Call[Verdict]:

@@ -8,7 +8,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from placement.engine.answering import answer_without_nodes, build_answer
-from placement.engine.collector import collector_paused
 from placement.engine.energy import answer_with_power
 from placement.engine.reasons import survey_hopeless
 from placement.engine.sizing import with_sizes
@@ -19,6 +18,7 @@ from placement.engine.wired import choose_wired_devices
 from placement.engine.yielding import answer_with_yielding
 from placement.models.answer import Answer, Verdict
 from placement.models.checker import check
+from placement.models.collector import collector_paused
 from placement.models.decoding import read
 from placement.models.errors import InternalError
 from placement.models.request import Request

@@ -3,9 +3,9 @@
 from msgspec.structs import replace
 
 from placement.engine.answering import build_answer
-from placement.engine.collector import collector_paused
 from placement.engine.scoring import tidy, with_figures
 from placement.models.answer import Allocation, Answer, Retuning
+from placement.models.collector import collector_paused
 from placement.models.draws import Menu, Mode, Power
 from placement.solvers.bounds.pooled import prove_pooled
 from placement.solvers.budget import Budget

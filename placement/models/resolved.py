@@ -51,6 +51,7 @@ class Fleet(Struct, frozen=True):
     """The position of its entry in the request."""
     kinds: list[Amounts]
     """The distinct capacities."""
+    kind_of: list[int]
     capacity: list[Amounts]
     models: list[str]
     """Case-folded; empty where none is stated."""

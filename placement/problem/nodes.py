@@ -79,7 +79,7 @@ def compile_nodes(resolved: Resolved, tree: Tree) -> Nodes:
 def _with_every_resource(fleet: Fleet, tree: Tree) -> Nodes:
     order = tree.listed_as
     resources = [GPU, *{name for kind in fleet.kinds for name in kind} - {GPU}]
-    capacity = np.pad(amounts_table(fleet.capacity, resources)[order], ((0, 0), (0, 1)))
+    capacity = np.pad(amounts_table(fleet.kinds, resources)[ints(fleet.kind_of)[order]], ((0, 0), (0, 1)))
     models, model_of = numbered(fleet.models)
     return Nodes(
         resources=resources,

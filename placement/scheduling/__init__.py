@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from placement import engine
 from placement.engine.answering import answer_without_nodes
-from placement.engine.collector import collector_paused
 from placement.engine.supervising import Publisher, Supervisor
 from placement.models.answer import Answer, Score
 from placement.models.checker import check_schedule
+from placement.models.collector import collector_paused
 from placement.models.decoding import read
 from placement.models.request import Cluster, Job, Node, Options, Request, Role
 from placement.models.timed import Timed, resolve_timed

@@ -1,5 +1,6 @@
 """A worker: reads one request at a time from its socket, and writes back the reply."""
 
+import gc
 import os
 import socket
 import time
@@ -23,7 +24,7 @@ from placement.models.decoding import read
 from placement.models.errors import InputError, InternalError
 from placement.models.explanation import ExplainRequest, Explanation
 from placement.models.plans.base import Plan
-from placement.models.request import CheckRequest
+from placement.models.request import CheckRequest, Request
 from placement.models.resolving import resolve
 from placement.models.wording import placed_under
 from placement.solvers.portfolio import SOLVERS
@@ -33,6 +34,7 @@ _CUT_SHORT = "The solver overran or failed, and was stopped. This is the best ch
 _CROWDED_OUT = f"The service was busy, so this request had only {TRIAL_S} s of a worker's time."
 _SOLVE_PER_READING = 10
 """A generous guess at how much longer one of an explanation's solves takes than reading the request."""
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 _EXAMPLE = SOLVE_EXAMPLES["network"]["value"]
 
 
@@ -48,12 +50,15 @@ def serve(service: socket.socket, max_body_mib: int) -> None:
     """Until the service closes the socket."""
     engine.solve({**_EXAMPLE, "options": {"time_limit_s": 0}})  # takes the page faults that follow a fork
     _send(service, messages.Ready(os.getpid()))
+    # Collections wait until a reply has left, unless a solve makes a great many objects.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     incoming = service.makefile("rb")
     try:
         while lengths := incoming.read(LENGTHS.size):
             order_size, body_size = LENGTHS.unpack(lengths)
             order = messages.read_order(incoming.read(order_size))
             _Work(service, order).reply(incoming.read(body_size), max_body_mib)
+            gc.collect()  # quick, since all that was loaded is frozen
         return
     except MemoryError:
         pass  # Leaving this block frees what the traceback holds.
@@ -112,7 +117,8 @@ class _Work:
     def _result(self, body: bytes) -> Answer | Explanation | Plan | Verdict | View:
         match self._order.route:
             case "solve":
-                return engine.solve(body, started=self._order.started, supervisor=self)
+                self._resolved = resolve(read(body, Request))  # kept, so that freeing it does not delay the reply
+                return engine.solve(self._resolved, started=self._order.started, supervisor=self)
             case "schedule":
                 return scheduling.schedule(body, started=self._order.started, supervisor=self)
             case "explain":

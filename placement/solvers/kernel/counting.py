@@ -12,6 +12,7 @@ from placement.solvers.kernel.basics import random_below, sort_by, uniform
 from placement.solvers.kernel.cliques import choose_by_clique
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.devices import is_eligible, most_in, slots
+from placement.solvers.kernel.glancing import copy_count, is_full, is_uniform, may_glance
 from placement.solvers.kernel.marking import is_barred
 from placement.solvers.kernel.packing import packing_loss
 from placement.solvers.kernel.powering import powered
@@ -38,6 +39,11 @@ def _by_price(s: State) -> bool:
 @leaf
 def goes_by_clique(s: State, part: int) -> bool:
     return bool(s.part_clique[part] > 0 and (s.part_bound[part] or not _by_price(s)))
+
+
+@leaf
+def _counts(s: State, part: int) -> Any:
+    return s.counts[s.part_slot[_key(s, part)]]
 
 
 @leaf
@@ -140,7 +146,7 @@ def _count_above(s: State, part: int, vertex: int) -> None:
     if room < need or level < s.part_within[part]:
         return
     if goes_by_clique(s, part) and not (settled and (s.part_bound[part] or count.spot_misfit < _PER_LEVEL)):
-        nodes, price, misfit = choose_by_clique(s, s.counts[s.part_slot[_key(s, part)]], part, vertex, _by_price(s))
+        nodes, price, misfit = choose_by_clique(s, _counts(s, part), part, vertex, _by_price(s))
         if nodes > 0:
             # One clique is better than any one switch.
             width = (s.node_level - level) * (1.0 if s.part_bound[part] else 0.5 / s.node_level)
@@ -171,30 +177,52 @@ def _claim_slot(s: State, part: int) -> None:
 
 
 @kernel
+def count_nodes(s: State, part: int, node: int, most: int, idle: int) -> int:
+    """Counts those that are outdated of up to `most` siblings. `idle` and the result are as for `_count_node`."""
+    while node != NONE and most > 0:
+        s.work += 1
+        if cached(s, part, node).stamp != _stamp(s, part, node):
+            idle = _count_node(s, part, node, idle)
+        node, most = s.view_sibling[node], most - 1
+    return idle
+
+
+@kernel
+def _count_below(s: State, part: int, top: int) -> None:
+    s.pending[0], done, found, idle, model = top, 0, 1, NONE, NONE
+    while done < found:
+        vertex, child = s.pending[done], s.view_child[s.pending[done]]
+        done += 1
+        if child >= len(s.listed_as):
+            while child != NONE:
+                s.work += 1
+                if cached(s, part, child).stamp != _stamp(s, part, child):
+                    s.pending[found] = child
+                    found += 1
+                child = s.view_sibling[child]
+            continue
+        if may_glance(s, part) and vertex < s.root:
+            count, alike = cached(s, part, vertex), is_uniform(s, part, vertex)
+            count.stamp, count.room, count.widest, count.spot = _stamp(s, part, vertex), 0, 0, NONE
+            if is_full(s, part, vertex) or (alike and model != NONE and copy_count(s, _counts(s, part), model, vertex)):
+                continue
+            model = vertex if alike else model
+        idle = count_nodes(s, part, child, UNLIMITED, idle)
+        _count_above(s, part, vertex)
+    for index in range(found - 1, -1, -1):
+        if s.view_child[s.pending[index]] >= len(s.listed_as):
+            _count_above(s, part, s.pending[index])
+
+
+@kernel
 def recount(s: State, part: int, top: int) -> int:
     """Brings the part's counts at and below `top` up to date, and returns the room there."""
     s.work += 1
     _claim_slot(s, part)
-    if cached(s, part, top).stamp != _stamp(s, part, top):
-        nodes = len(s.listed_as)
-        s.pending[0], done, found, idle = top, 0, 1, NONE
-        if top < nodes:
-            _count_node(s, part, top, NONE)
-            found = 0
-        while done < found:
-            child = s.view_child[s.pending[done]]
-            done += 1
-            while child != NONE:
-                s.work += 1
-                if cached(s, part, child).stamp != _stamp(s, part, child):
-                    if child < nodes:
-                        idle = _count_node(s, part, child, idle)
-                    else:
-                        s.pending[found] = child
-                        found += 1
-                child = s.view_sibling[child]
-        for index in range(found - 1, -1, -1):
-            _count_above(s, part, s.pending[index])
+    if top < len(s.listed_as):
+        count_nodes(s, part, top, 1, NONE)
+    elif cached(s, part, top).stamp != _stamp(s, part, top):
+        _count_below(s, part, top)
     return int(cached(s, part, top).room)
 
 
@@ -202,7 +230,7 @@ def recount(s: State, part: int, top: int) -> int:
 def begin_descent(s: State, part: int, spot: int) -> int:
     """Puts in `descent` a counted domain with all the part's tasks, or the nodes of its cliques; returns how many."""
     if goes_by_clique(s, part) and spot >= len(s.listed_as):
-        nodes = choose_by_clique(s, s.counts[s.part_slot[_key(s, part)]], part, spot, _by_price(s))[0]
+        nodes = choose_by_clique(s, _counts(s, part), part, spot, _by_price(s))[0]
         if nodes > 0:
             return nodes
     s.descent[0, 0], s.descent[0, 1] = spot, s.part_count[part]

@@ -82,7 +82,8 @@ def load(s: State, shape: Ints, node: Ints, device: Ints, pricing: bool) -> None
 def fill(s: State, order: Ints, shapes: Ints, thrifty: bool) -> None:
     """Starts each waiting job of `order` that has a place: in its entry of `shapes`, unless that array is empty."""
     open_everything(s, thrifty)
-    refused = NONE
+    # Those rules read nodes' counts directly, or differ from node to node.
+    refused, s.glancing = NONE, len(order) > 1 and not (s.marking or s.changing or len(s.capped) > 0)
     for job in order:
         asked = shapes[job] if len(shapes) else s.job_form[job]
         # Room only shrinks, so a job like the one just refused needs no look.
@@ -93,4 +94,7 @@ def fill(s: State, order: Ints, shapes: Ints, thrifty: bool) -> None:
         elif s.pricing:
             align(s, job)
             attach(s, job)
+    if s.glancing:
+        s.glancing = False
+        open_everything(s, thrifty)
     reprice(s)

@@ -3,11 +3,12 @@
 from placement.models.resolved import WHOLE
 from placement.problem.assignment import NONE
 from placement.problem.eligibility import ANY_MODEL
+from placement.problem.shapes import UNLIMITED
 from placement.solvers.kernel.basics import chance, random_below, sort_by, uniform
 from placement.solvers.kernel.budgets import affords, spend
 from placement.solvers.kernel.cliques import splits_clique
 from placement.solvers.kernel.compiling import kernel, leaf
-from placement.solvers.kernel.counting import begin_descent, cached, choose_children, even_out, recount
+from placement.solvers.kernel.counting import begin_descent, cached, choose_children, count_nodes, even_out, recount
 from placement.solvers.kernel.devices import best_device, most_in, release, settle_device, take
 from placement.solvers.kernel.founding import begin_founding, end_founding
 from placement.solvers.kernel.hindering import enrol
@@ -146,6 +147,8 @@ def descend(s: State, job: int, role: int, spot: int) -> None:
         domain, tasks = s.descent[done, 0], s.descent[done, 1]
         done += 1
         if domain >= len(s.listed_as):
+            if s.glancing and s.view_child[domain] < len(s.listed_as):
+                count_nodes(s, part, s.view_child[domain], UNLIMITED, NONE)
             picked = choose_children(s, part, domain, tasks)
             if s.domain_level[domain] + 1 == s.part_even[part]:
                 even_out(s, part, picked, tasks)

@@ -131,6 +131,8 @@ class View:
     slot_used: Ints
     thrifty: bool
     """Whether cost comes before locality."""
+    glancing: bool
+    """Whether a switch may be counted without its nodes."""
     outlook: int
     """How many more tasks are assumed to share the cost of a node that is opened."""
     founding_gpus: int
@@ -345,6 +347,7 @@ def _view(problem: Problem, grouping: Grouping) -> dict[str, object]:
         "part_slot": np.zeros(2 * parts, np.int64),
         **_each("slot_part slot_used", slots, np.int64),
         "thrifty": False,
+        "glancing": False,
         "outlook": 0,
         **dict.fromkeys(("rationed_row", "rationed_part", "aligned_part"), NONE),
         **_each("ration cap_spent", vertices, np.int64),

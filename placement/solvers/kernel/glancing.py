@@ -1,0 +1,52 @@
+"""Spares a first fill most of its counting. A large cluster has many lowest switches that are full, or idle and alike.
+
+Such a switch is counted without its nodes, which `counting.count_nodes` catches up on if the part goes there.
+"""
+
+from typing import Any
+
+from placement.problem.assignment import NONE
+from placement.problem.nodes import GPUS
+from placement.solvers.kernel.compiling import kernel, leaf
+from placement.solvers.kernel.devices import is_eligible
+from placement.solvers.kernel.state import State
+
+
+@leaf
+def may_glance(s: State, part: int) -> bool:
+    """Whether nothing but free resources and eligibility tells nodes apart for the part."""
+    return bool(s.glancing and s.part_crowd[part] == NONE and s.part_clique[part] == 0 and s.part_draw[part] == 0)
+
+
+@leaf
+def is_full(s: State, part: int, switch: int) -> bool:
+    return bool(s.domain_whole_gpus[switch] < s.part_demand[part, GPUS])
+
+
+@kernel
+def is_uniform(s: State, part: int, switch: int) -> bool:
+    """Whether its nodes are idle, alike and eligible."""
+    node, end = s.domain_first[switch], s.domain_end[switch]
+    if s.domain_idle[switch] < end - node or s.node_twin[node] != s.node_twin[end - 1]:
+        return False
+    while node < end:
+        whole_byte = node & 7 == 0 and s.eligible[s.part_eligible[part], node >> 3] == 255
+        if not (whole_byte or is_eligible(s, part, node)):
+            return False
+        node += 8 if whole_byte else 1
+    return True
+
+
+@kernel
+def copy_count(s: State, counts: Any, model: int, switch: int) -> bool:
+    """From one uniform switch to another, all but the stamp. False if they differ."""
+    shift = s.domain_first[switch] - s.domain_first[model]
+    if s.domain_end[switch] - s.domain_end[model] != shift:
+        return False
+    if s.node_twin[s.domain_first[switch]] != s.node_twin[s.domain_first[model]]:
+        return False
+    source, count = counts[model], counts[switch]
+    count.room, count.widest, count.price, count.misfit = source.room, source.widest, source.price, source.misfit
+    count.spot_price, count.spot_misfit = source.spot_price, source.spot_misfit
+    count.spot = NONE if source.spot == NONE else switch if source.spot == model else source.spot + shift
+    return True
