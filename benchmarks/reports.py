@@ -11,7 +11,7 @@ import placement
 from benchmarks.pictures import run
 from tests.viewing.browser import DRAWN, started_browser
 
-REPEATS = 5
+REPEATS = 3
 # From the start of navigation until the frame after the map, or the first chart, has been drawn.
 OPENED_MS = f"""async () => {{
     do await new Promise(requestAnimationFrame); while (!document.querySelector("{DRAWN}"));
@@ -31,11 +31,15 @@ def inputs(scratch):
 
 
 def opening_s(browser, report):
+    """By the clock, and in CPU time of the page's main thread, which other work on the machine does not inflate."""
     page = browser.new_page(viewport={"width": 1360, "height": 900})
+    tools = page.context.new_cdp_session(page)
+    tools.send("Performance.enable")
     page.goto(report.as_uri(), wait_until="commit")
     opened_ms = page.evaluate(OPENED_MS)
+    metrics = {each["name"]: each["value"] for each in tools.send("Performance.getMetrics")["metrics"]}
     page.close()
-    return opened_ms / 1000
+    return opened_ms / 1000, metrics["ThreadTime"]
 
 
 if __name__ == "__main__":
@@ -44,8 +48,10 @@ if __name__ == "__main__":
         for files in inputs(Path(folder)):
             began = time.process_time()
             run("report", *files, "-o", report)
-            made_s, times_s = time.process_time() - began, [opening_s(started, report) for _ in range(REPEATS)]
+            made_s = time.process_time() - began
+            times_s, cpu_s = zip(*(opening_s(started, report) for _ in range(REPEATS)), strict=True)
             print(
                 f"{files[0].stem}: made in {made_s:.1f} s of CPU, {report.stat().st_size / 1e6:.1f} MB,",
-                f"opens in {statistics.median(times_s):.2f} s, at worst {max(times_s):.2f} s",
+                f"opens in {statistics.median(times_s):.2f} s, at worst {max(times_s):.2f} s,",
+                f"with {statistics.median(cpu_s):.2f} s of CPU",
             )

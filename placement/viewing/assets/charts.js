@@ -7,7 +7,9 @@ const MOST_NAMED_ROWS = 40;
 const LONGEST_ROW_NAME = 20;
 
 /** In a report the library comes last, so that all else shows while it is read. */
-const LOADED = new Promise((resolve) => addEventListener("load", resolve));
+let turn = new Promise((resolve) => addEventListener("load", resolve));
+/** Charts are drawn one to a frame, so that each shows as soon as it is ready. */
+const nextTurn = () => (turn = turn.then(() => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)))));
 
 /** Plotly reads some tags in any text, links among them. */
 const literal = (text) => text.replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(0)};`);
@@ -24,7 +26,7 @@ function chartCard(chart) {
     showTips: false,
   };
   async function draw() {
-    await LOADED;
+    await nextTurn();
     Plotly.newPlot(plot, chart.series.map((series, n) => trace(chart, series, n)), frame(chart, plot.clientWidth, height), config);
   }
   // A chart is drawn when it comes into sight, so that many of them do not hold up the first.
