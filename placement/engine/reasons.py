@@ -85,7 +85,7 @@ class _Explainer:
         self._limits, self._power = LimitExplainer(run), PowerExplainer(run)
         self._column = {name: column for column, name in enumerate(run.problem.nodes.resources)}
         self._pools: dict[tuple[object, ...], _Pool] = {}
-        self._exclusions: dict[tuple[object, ...], str] = {}
+        self._exclusions: dict[object, str] = {}
 
     def explain(self, job: int, never: bool, before: int, no_more: bool, withheld: bool) -> tuple[Reason, str]:
         resolved = self._problem.resolved
@@ -166,7 +166,7 @@ class _Explainer:
         return f"there is room for {held} of its {counted(role.count, tasks)}{where}"
 
     def _excluded(self, role: RoleNeeds, gang: Gang) -> str:
-        key = _rules(role)
+        key = role.node_rules
         if key not in self._exclusions:
             counts = self._problem.eligibility.exclusions(role)
             self._exclusions[key] = ", ".join(f"{count} by {rule}" for rule, count in counts)
@@ -191,7 +191,7 @@ class _Explainer:
         return f" Barred, of {counted(problem.tree.node_count, 'node')}: {', '.join(causes)}." if causes else ""
 
     def _pool(self, roles: list[RoleNeeds]) -> _Pool:
-        key = tuple(map(_rules, roles))
+        key = tuple(role.node_rules for role in roles)
         if key not in self._pools:
             allowed = np.logical_or.reduce([self._problem.eligibility.allowed(role) for role in roles])
             sums = np.einsum("n,tnr->tr", floats(allowed), self._amounts)
@@ -207,10 +207,6 @@ class _Explainer:
         amounts = np.stack([floats(nodes.capacity), *(free_by_node(nodes, room) for room in rooms)])
         amounts[:, :, GPUS] = np.round(amounts[:, :, GPUS] * WHOLE)
         return amounts
-
-
-def _rules(role: RoleNeeds) -> tuple[object, ...]:
-    return role.gpu_models, role.selector, role.tolerations, role.window_s, role.sharing
 
 
 def _total(roles: list[RoleNeeds]) -> dict[str, int]:

@@ -125,6 +125,7 @@ def _role(fleet: Fleet, role: Role) -> RoleNeeds:
         resolve_selector(role.selector) if role.selector else (),
         frozenset(role.tolerations),
         sharing=sharing,
+        avoid=resolve_selector(role.avoid) if role.avoid else (),
     )
 
 

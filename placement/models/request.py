@@ -156,6 +156,7 @@ class Role(_Input, frozen=True, kw_only=True):
     workload: Annotated[_Name | None, _about("Its name in the request's `slowdowns`.")] = None
     gpu_models: Annotated[list[_Name], _about("The models allowed; any if empty.")] = []
     selector: Annotated[Selector, _about("By label: the value or values allowed.")] = {}
+    avoid: Annotated[Selector, _about("By label: the value or values that keep this role off a node.")] = {}
     tolerations: Annotated[list[str], _about("The taints that do not keep this role off a node.")] = []
 
 

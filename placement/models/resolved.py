@@ -135,6 +135,13 @@ class RoleNeeds(Struct, frozen=True):
     """Each run of so many ranks lies in one NVLink domain. Where those form a level, `segments` says it instead."""
     stages: Stages | None = None
     sharing: Sharing | None = None
+    avoid: Selection = ()
+    """A node that has any one of these values is ruled out."""
+
+    @property
+    def node_rules(self) -> Hashable:
+        """Equal for roles that may use the same nodes."""
+        return self.gpu_models, self.selector, self.avoid, self.tolerations, self.window_s, self.sharing
 
 
 class Neighbours(Struct, frozen=True):

@@ -40,7 +40,7 @@ class SlipFinder:
                     position = [each.name for each in resolved.request.jobs[index].roles].index(role.name)
                     yield f"jobs[{index}].roles[{position}].{slip}."
             if gang.neighbours.max_on and number in self._gangs_in_use:
-                for slip in self._selector_slips(gang.neighbours.max_on[0]):
+                for slip in self._selector_slips("selector", gang.neighbours.max_on[0]):
                     yield f"jobs[{resolved.gang_of.index(number)}].max_on.{slip}."
         for number, profile in enumerate(resolved.profiles):
             if profile.written.model is not None:
@@ -118,16 +118,19 @@ class SlipFinder:
         for model in sorted(role.gpu_models):
             if model not in self._models and self._is_new("model", model):
                 yield f"gpu_models: {self._unknown_model(model, self._written_models)}"
-        yield from self._selector_slips(role.selector)
+        yield from self._selector_slips("selector", role.selector)
+        # One by one, since each misspelt value lets the role onto nodes that it was to stay off.
+        for key, values in role.avoid:
+            yield from self._selector_slips("avoid", tuple((key, frozenset([value])) for value in sorted(values)))
 
-    def _selector_slips(self, selector: Selection) -> Iterator[str]:
+    def _selector_slips(self, field: str, selector: Selection) -> Iterator[str]:
         for key, values in selector:
             if key not in self._labels:
                 if self._is_new("label", key):
                     remedy = suggest(key, self._labels, "Label the nodes, or remove it")
-                    yield f"selector.{key}: no node has the label {show(key)}. {remedy}"
+                    yield f"{field}.{key}: no node has the label {show(key)}. {remedy}"
             elif self._labels[key].keys().isdisjoint(values) and self._is_new("label", key, value := min(values)):
-                yield f"selector.{key}: no node has the value {show(value)}. {suggest(value, self._labels[key])}"
+                yield f"{field}.{key}: no node has the value {show(value)}. {suggest(value, self._labels[key])}"
 
     @cached_property
     def _written_models(self) -> list[str]:

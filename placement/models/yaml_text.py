@@ -23,7 +23,7 @@ class _Holds(Enum):
 
 
 _TEXT_FIELDS = "name labels gpu_model taints path levels within gpu_models selector tolerations node role job after"
-_TEXT_FIELDS += " system nvlink_label"
+_TEXT_FIELDS += " system nvlink_label avoid"
 _NUMBER_FIELDS = "resources used uplink_gbps max_per speed spans"
 _HOLDS = dict.fromkeys(_TEXT_FIELDS.split(), _Holds.TEXT) | dict.fromkeys(_NUMBER_FIELDS.split(), _Holds.NUMBERS)
 _NULLS = {"", "~", "null", "Null", "NULL"}

@@ -45,7 +45,7 @@ class Room:
 
     def eligible(self, role: RoleNeeds) -> Mask:
         """The nodes that the role may use, full or not."""
-        key = role.gpu_models, role.selector, role.tolerations
+        key = role.node_rules
         if key not in self._eligible:
             fleet = self.resolved.fleet
             allowed = [
@@ -53,6 +53,7 @@ class Room:
                 and role.tolerations.issuperset(entry.taints)
                 and (not role.gpu_models or model in role.gpu_models)
                 and all(entry.labels.get(label) in values for label, values in role.selector)
+                and not any(entry.labels.get(label) in values for label, values in role.avoid)
                 for entry, model in zip(fleet.entries, fleet.models, strict=True)
             ]
             self._eligible[key] = np.array(allowed, bool)

@@ -30,7 +30,7 @@ class Eligibility:
 
         `only` may narrow those further, with a byte for each node.
         """
-        key = (role.gpu_models, role.selector, role.tolerations, role.window_s, role.sharing, model, nodes, only)
+        key = (role.node_rules, model, nodes, only)
         if key not in self._numbers:
             allowed = self.allowed(role)
             allowed[: nodes.start] = allowed[nodes.stop :] = False
@@ -85,6 +85,8 @@ class Eligibility:
             yield rule, suited[self._nodes.node_kind]
         for key, values in role.selector:
             yield f"the selector on {key}", self.selected(((key, values),))
+        for key, values in role.avoid:
+            yield f"avoid on {key}", ~self.selected(((key, values),))
         for taint, carriers in self._tainted.items():
             if taint not in role.tolerations:
                 passes = np.ones(len(self._order), np.bool_)

@@ -65,6 +65,7 @@ RULES = [
     ("schedulable", unlike({"schedulable": False}), on("n"), on("m")),
     ("taints", unlike({"taints": ["spot", "old"]}, role(tolerations=["spot"])), on("n"), on("m")),
     ("selector", unlike({"labels": {"zone": "a"}}, role(selector={"zone": ["a", "b"]})), on("m"), on("n")),
+    ("avoid", unlike({"labels": {"zone": "a"}}, role(avoid={"zone": ["a", "b"]})), on("n"), on("m")),
     ("gpu_models", unlike({"gpu_model": "H100"}, role(gpu_models=["h100"])), on("m"), on("n")),
     ("mix_gpu_models", unlike({"gpu_model": "H100"}, role(2)), on("n", "m"), on("n", "n")),
     ("within", racks(job("j", role(2), within="rack")), on("a1", "b1"), on("a1", "a2")),

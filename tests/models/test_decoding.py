@@ -38,7 +38,7 @@ cluster:
     - {<<: *first, name: 8, schedulable: no}
 jobs:
   - name: 2024-01-01
-    roles: [{count: 010, resources: {gpu: 1}, selector: {rack: [01, 2], spot: on}}]
+    roles: [{count: 010, resources: {gpu: 1}, selector: {rack: [01, 2], spot: on}, avoid: {os: 20.10}}]
     training: {compute_s: 1e-1, bytes_per_step: 1e9}
 options: {max_iterations: 1e4, seed: 1_000}
 """
@@ -47,7 +47,7 @@ MEANT = request(
     [node("007", gpu_model="4090", labels=LABELS), node("8", gpu_model="4090", labels=LABELS, schedulable=False)],
     job(
         "2024-01-01",
-        role(10, selector={"rack": ["01", "2"], "spot": "on"}),
+        role(10, selector={"rack": ["01", "2"], "spot": "on"}, avoid={"os": "20.10"}),
         training={"compute_s": 0.1, "bytes_per_step": 10**9},
     ),
     levels=["rack"],

@@ -82,6 +82,8 @@ def test_an_overfull_node_gets_a_warning_and_no_more_gpus(jobs):
         (job("j", role(gpu_models=["H10"])), "gpu_models: no node has the GPU model 'H10'. Write 'H100'"),
         (job("j", role(selector={"zon": "east"})), "no node has the label 'zon'. Write 'zone'"),
         (job("j", role(selector={"zone": "East"})), "no node has the value 'East'. Write 'east'"),
+        (job("j", role(avoid={"zon": "east"})), "avoid.zon: no node has the label 'zon'. Write 'zone'"),
+        (job("j", role(avoid={"zone": ["east", "Eats"]})), "avoid.zone: no node has the value 'Eats'"),
         (job("j", role(resources={"memory": 512})), "as in 512Gi"),
         (job("j", role(resources={"memory": "512m"})), "as in 512Mi"),
         (job("j", role(resources={"cpu": "1Gi"})), "huge"),

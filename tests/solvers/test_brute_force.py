@@ -12,7 +12,7 @@ from placement.models.checker import check_request
 from placement.models.request import SolverName
 from tests.solvers.programs import needs_cbc
 from tests.support.brute_force import best_score
-from tests.support.random_requests import random_request
+from tests.support.random_requests import random_request, with_avoid
 
 MIXES: dict[str, dict[str, Any]] = {
     "everything": {},
@@ -79,6 +79,11 @@ def test_weights_without_a_common_step_are_proved_too(seed: int, backend: str) -
     for number, job in enumerate(request["jobs"]):
         job["weight"] = math.sqrt(number + 2) / 3
     assert_optimal(request, backend)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_ilp_finds_and_proves_the_optimum_where_roles_avoid_nodes(seed: int) -> None:
+    assert_optimal(with_avoid(random_request(seed), seed), "cp_sat")
 
 
 @pytest.mark.parametrize("seed", [57, 809, 1101])

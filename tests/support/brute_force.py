@@ -321,6 +321,7 @@ class _World:
             and role.tolerations >= set(entry.taints)
             and (not role.gpu_models or self._fleet.models[node] in role.gpu_models)
             and all(entry.labels.get(key) in values for key, values in role.selector)
+            and all(entry.labels.get(key) not in values for key, values in role.avoid)
         )
 
     def _obeys_job_rules(self, gang: Gang, by_role: tuple[Nodes, ...]) -> bool:

@@ -72,6 +72,16 @@ def with_queues(request: Data, seed: int) -> Data:
     return request | {"jobs": jobs, "queues": queues}
 
 
+def with_avoid(request: Data, seed: int) -> Data:
+    """The request with most of its roles kept out of a zone, or of both. Some nodes are in none."""
+    random = Random(f"avoid {seed}")
+
+    def avoiding(role: Data) -> Data:
+        return role | {"avoid": {"zone": random.choice(["a", "b", ["a", "b"]])}} if random.random() < 0.6 else role
+
+    return request | {"jobs": [job | {"roles": list(map(avoiding, job["roles"]))} for job in request["jobs"]]}
+
+
 def with_terms(request: Data, seed: int) -> Data:
     """The request with some of the speed model's further terms in each `training` block."""
     random = Random(f"terms {seed}")

@@ -113,9 +113,10 @@ class Ladders:
             yield one_step("relax", "gpu_models", "allow any GPU model", edits)
         if not job.mix_gpu_models and len(set(self._resolved.fleet.models)) > 1:
             yield one_step("relax", "mix_gpu_models", "let it mix GPU models", {(*self._path, "mix_gpu_models"): True})
-        for key in dict.fromkeys(key for role in job.roles for key in role.selector):
-            edits = {(*path, "selector", key): None for path, role in roles if key in role.selector}
-            yield one_step("relax", f"selector.{key}", f"drop the selector on {key}", edits)
+        for field, words in ("selector", "the selector"), ("avoid", "`avoid`"):
+            for key in dict.fromkeys(key for role in job.roles for key in getattr(role, field)):
+                edits = {(*path, field, key): None for path, role in roles if key in getattr(role, field)}
+                yield one_step("relax", f"{field}.{key}", f"drop {words} on {key}", edits)
         taints = dict.fromkeys(taint for node in nodes for taint in node.taints)
         refused = [taint for taint in taints if any(taint not in role.tolerations for role in job.roles)]
         for number, taint in enumerate(refused[:_MOST_TAINTS]):

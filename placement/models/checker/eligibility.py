@@ -73,6 +73,8 @@ class Eligibility:
             yield rule, f"is on GPUs that are not known to have {lack}", lacking[self._kinds[hosts]]
         for key, values in role.selector:
             yield "selector", f"selects another {show(key)}", self._label(key).outside(values, hosts)
+        for key, values in role.avoid:
+            yield "avoid", f"avoids this {show(key)}", ~self._label(key).outside(values, hosts)
 
     def unselected(self, selector: Selection, hosts: Array) -> Array:
         """Which of `hosts` a selector does not match."""
@@ -87,7 +89,7 @@ class Eligibility:
 
 def demands(role: RoleNeeds) -> Hashable:
     """Equal for roles that may use the same nodes."""
-    return role.gpu_models, role.selector, role.tolerations, role.window_s, role.sharing
+    return role.gpu_models, role.selector, role.avoid, role.tolerations, role.window_s, role.sharing
 
 
 def ineligible_tasks(layout: Layout, eligibility: Eligibility) -> Iterator[Violation]:

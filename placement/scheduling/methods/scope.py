@@ -13,7 +13,7 @@ from placement.models.timed import Timed
 
 PLACING = (
     *("taints", "schedulable", "available_s", "within", "prefer", "max_on", "even_split"),
-    *("exclusive", "together", "apart", "segments", "max_per", "max_share", "gpu_models", "selector"),
+    *("exclusive", "together", "apart", "segments", "max_per", "max_share", "gpu_models", "selector", "avoid"),
 )
 """The rules that `Floor.start` keeps by itself. Of a `queue` it keeps the limit, but not the quota."""
 SIZING = "max_count", "sizes", "max_resources", "workers_per_server"

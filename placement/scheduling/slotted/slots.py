@@ -15,7 +15,7 @@ from placement.scheduling.methods.scope import SIZING, refuse, refuse_outside
 from placement.scheduling.plan import Plan
 
 _DEFAULT_SLOTS = 200
-_NODE_RULES = "taints", "schedulable", "gpu_models", "selector"
+_NODE_RULES = "taints", "schedulable", "gpu_models", "selector", "avoid"
 
 
 @dataclass(frozen=True)
