@@ -69,10 +69,9 @@ def test_the_probes_reply_as_described(service_url, document, route):
     validate_reply(document, document["paths"][route]["get"], reply)
 
 
-def test_the_root_leads_to_the_docs(service_url):
-    page = httpx.get(service_url, follow_redirects=True)
-    assert page.url.path == "/docs"
-    assert "/openapi.json" in page.text
+def test_the_root_is_a_page_and_the_docs_stay_where_they_were(service_url):
+    assert httpx.get(service_url).headers["content-type"].startswith("text/html")
+    assert "/openapi.json" in httpx.get(f"{service_url}/docs").text
 
 
 def test_the_docs_need_nothing_from_elsewhere(service_url):
