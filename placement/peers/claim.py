@@ -28,7 +28,7 @@ class Claim:
         """The role's nodes of the chosen GPU model. Once a task is placed, only those in its `within` domain."""
         allowed = self._room.eligible(role)
         if self._gpu_model is not None and GPU in role.amounts:
-            allowed = allowed & (self._room.models == self._gpu_model)
+            allowed = allowed & self._room.of_model[self._gpu_model]
         if self.gang.within is not None and self._first_node is not None:
             domains = self.tree.domain_of[self.gang.within]
             allowed = allowed & (domains == domains[self._first_node])

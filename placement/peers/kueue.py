@@ -46,14 +46,21 @@ class _Counts(NamedTuple):
     """By domain: how many fit, and how many fewer if the leader goes there too."""
 
     alone: Integers
-    loss: Integers
+    loss: Integers | None
+    """None without a leader."""
 
     def beside_leader(self) -> Integers:
         """Negative where the leader does not fit."""
-        return self.alone - self.loss
+        return self.alone if self.loss is None else self.alone - self.loss
 
     def in_units(self, size: int) -> "_Counts":
-        return _Counts(self.alone // size, self.alone // size - self.beside_leader() // size)
+        if size == 1:
+            return self
+        alone = self.alone // size
+        return _Counts(alone, None if self.loss is None else alone - self.beside_leader() // size)
+
+    def times(self, size: int) -> "_Counts":
+        return self if size == 1 else _Counts(self.alone * size, None if self.loss is None else self.loss * size)
 
 
 class _PodSet:
@@ -68,18 +75,17 @@ class _PodSet:
 
         allowed = claim.allowed(workers)
         pods = room.slots(workers) * allowed
-        loss = np.zeros_like(pods)
+        loss = None
         if leader:
             leader_fits = allowed & claim.allowed(leader) & (room.slots(leader) > 0)
-            loss = np.where(leader_fits, pods - room.slots(workers, beside=leader.amounts), _NO_LEADER)
-        self._pods = {tree.bottom: _Counts(pods[tree.nodes], loss[tree.nodes])}
+            loss = np.where(leader_fits, pods - room.slots(workers, beside=leader.amounts), _NO_LEADER)[tree.nodes]
+        self._pods = {tree.bottom: _Counts(pods[tree.nodes], loss)}
         for level in reversed(range(tree.bottom)):
             unit = self._unit[level + 1] if level >= self._slice_level else 1
-            units = self._summed(level, self._pods[level + 1].in_units(unit) if unit > 1 else self._pods[level + 1])
-            self._pods[level] = _Counts(units.alone * unit, units.loss * unit)
+            self._pods[level] = self._summed(level, self._pods[level + 1].in_units(unit)).times(unit)
         self._slices = {self._slice_level: self._pods[self._slice_level].in_units(self._slice_size)}
         for level in reversed(range(self._slice_level)):
-            self._slices[level] = self._summed(level, self._slices[level + 1])
+            self._slices[level] = self._summed(level, self._slices[level + 1]) if layers else self._pods[level]
 
     def assign(self) -> list[_Share]:
         """Pods by domain of the bottom level, or nothing."""
@@ -97,14 +103,16 @@ class _PodSet:
         return shares
 
     def _summed(self, level: int, children: _Counts) -> _Counts:
-        return _Counts(self._tree.gather(level, children.alone), self._tree.gather(level, children.loss, np.minimum))
+        loss = None if children.loss is None else self._tree.gather(level, children.loss, np.minimum)
+        return _Counts(self._tree.gather(level, children.alone), loss)
 
     def _choose_level(self) -> tuple[int, list[_Share]]:
         need = self._slices_needed
         for level in range(self._slice_level, -1, -1) if self._required is None else [self._required]:
             slices = self._slices[level].beside_leader()
-            if len(fitting := np.flatnonzero(slices >= need)):
-                tightest = fitting[slices[fitting] == slices[fitting].min()]
+            if len(fitting := (slices >= need).nonzero()[0]):
+                held = slices[fitting]
+                tightest = fitting[held == held.min()]
                 domain = tightest[self._pods[level].beside_leader()[tightest].argmin()]
                 return level, [_Share(int(domain), need, self._has_leader)]
         if self._required is not None:
@@ -136,7 +144,8 @@ def _take(
         return []
     shares = []
     if with_leader:
-        beside = {domain: holds[domain] - int(counts.loss[domain]) for domain in leader_order or domains}
+        order = leader_order or domains
+        beside = dict(zip(order, counts.beside_leader()[order].tolist(), strict=True))
         host = next((domain for domain, left in beside.items() if left >= max(0, holds[domain] - spare)), None)
         if host is None:
             return []

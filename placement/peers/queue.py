@@ -30,13 +30,18 @@ def place_queue(resolved: Resolved, new_rule: NewRule, largest_first: bool) -> P
     jobs = resolved.request.jobs
     models = fastest_first(resolved)
     allocations = []
+    refused = set[tuple[int, str | None]]()  # since the last start, so the rule would only refuse them again
     for index in waiting_order(resolved, largest_first):
         for model in models if model_matters(resolved, index) else [None]:
-            claim = Claim(room, tree, resolved.gangs[resolved.gang_of[index]], model)
+            if (gang := resolved.gang_of[index], model) in refused:
+                continue
+            claim = Claim(room, tree, resolved.gangs[gang], model)
             rule.fill(claim)
             if tasks := claim.settle():
                 allocations.append(ProposedAllocation(job=jobs[index].name, tasks=tasks))
+                refused.clear()
                 break
+            refused.add((gang, model))
     return Proposal(allocations=allocations)
 
 

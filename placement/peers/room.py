@@ -1,6 +1,7 @@
 """The ledger of free room that every peer rule reads and takes from."""
 
-from collections.abc import Hashable
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,23 +42,41 @@ class Room:
         self.changed: list[int] = []
         """The node of every take and release so far, for rules that keep scores."""
         self.models = np.array(fleet.models, np.str_)
+        self.of_model: dict[str, Mask] = {model: self.models == model for model in set(fleet.models)}
         self._eligible: dict[Hashable, Mask] = {}
+        self._open_to: dict[frozenset[str], Mask] = {}
+        self._carriers: dict[str, defaultdict[str | None, list[int]]] = {}
 
     def eligible(self, role: RoleNeeds) -> Mask:
         """The nodes that the role may use, full or not."""
         key = role.node_rules
         if key not in self._eligible:
-            fleet = self.resolved.fleet
-            allowed = [
-                entry.schedulable
-                and role.tolerations.issuperset(entry.taints)
-                and (not role.gpu_models or model in role.gpu_models)
-                and all(entry.labels.get(label) in values for label, values in role.selector)
-                and not any(entry.labels.get(label) in values for label, values in role.avoid)
-                for entry, model in zip(fleet.entries, fleet.models, strict=True)
-            ]
-            self._eligible[key] = np.array(allowed, bool)
+            allowed = self._tolerated(role.tolerations).copy()
+            if role.gpu_models:
+                allowed &= np.any([mask & (model in role.gpu_models) for model, mask in self.of_model.items()], axis=0)
+            for label, values in role.selector:
+                allowed &= self._labelled(label, values)
+            for label, values in role.avoid:
+                allowed &= ~self._labelled(label, values)
+            self._eligible[key] = allowed
         return self._eligible[key]
+
+    def _tolerated(self, tolerations: frozenset[str]) -> Mask:
+        if tolerations not in self._open_to:
+            entries = self.resolved.fleet.entries
+            allowed = [entry.schedulable and tolerations.issuperset(entry.taints) for entry in entries]
+            self._open_to[tolerations] = np.array(allowed, bool)
+        return self._open_to[tolerations]
+
+    def _labelled(self, label: str, values: Iterable[str]) -> Mask:
+        entries = self.resolved.fleet.entries
+        if label not in self._carriers:
+            self._carriers[label] = defaultdict(list)
+            for node, entry in enumerate(entries):
+                self._carriers[label][entry.labels.get(label)].append(node)
+        selected = np.zeros(len(entries), bool)
+        selected[[node for value in values for node in self._carriers[label][value]]] = True
+        return selected
 
     def slots(self, role: RoleNeeds, nodes: Integers | slice = slice(None), beside: Amounts | None = None) -> Integers:
         """How many of the role's tasks fit on each node, once room is set aside for a task that needs `beside`."""
