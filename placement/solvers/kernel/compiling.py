@@ -46,13 +46,20 @@ class _Locator(caching.InTreeCacheLocator):  # type: ignore[misc]
         return str(CACHE_FOLDER / _digest(*(package / "kernel" for package in packages)))
 
 
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba would first import all that it needs for compiling, which takes longer than loading the kernels."""
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def entry(function: _Function) -> _Function:
     """A kernel that Python calls. It releases the interpreter lock."""
     compiled = numba.njit(function, nogil=True, **_OPTIONS)
     # The setting is global and read only here, so the host program's own kernels keep their folder.
     theirs, numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES, f"{__name__}._Locator"
     try:
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     except RuntimeError:
         _log.debug("No folder is writable, so %s is compiled by every process.", function.__name__)
     finally:
