@@ -12,7 +12,7 @@ from placement.solvers.kernel.basics import random_below, sort_by, uniform
 from placement.solvers.kernel.cliques import choose_by_clique
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.devices import is_eligible, most_in, slots
-from placement.solvers.kernel.glancing import copy_count, is_full, is_uniform, may_glance
+from placement.solvers.kernel.glancing import copy_count, is_full, is_uniform, may_copy
 from placement.solvers.kernel.marking import is_barred
 from placement.solvers.kernel.packing import packing_loss
 from placement.solvers.kernel.powering import powered
@@ -201,10 +201,13 @@ def _count_below(s: State, part: int, top: int) -> None:
                     found += 1
                 child = s.view_sibling[child]
             continue
-        if may_glance(s, part) and vertex < s.root:
-            count, alike = cached(s, part, vertex), is_uniform(s, part, vertex)
+        if s.glancing:
+            count = cached(s, part, vertex)
             count.stamp, count.room, count.widest, count.spot = _stamp(s, part, vertex), 0, 0, NONE
-            if is_full(s, part, vertex) or (alike and model != NONE and copy_count(s, _counts(s, part), model, vertex)):
+            alike = vertex < s.root and may_copy(s, part) and is_uniform(s, part, vertex)
+            if alike and model != NONE and copy_count(s, _counts(s, part), model, vertex):
+                continue
+            if not alike and is_full(s, part, vertex):
                 continue
             model = vertex if alike else model
         idle = count_nodes(s, part, child, UNLIMITED, idle)

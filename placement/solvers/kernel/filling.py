@@ -6,6 +6,7 @@ from placement.problem.assignment import NONE
 from placement.problem.shapes import UNLIMITED
 from placement.solvers.kernel.aligning import align
 from placement.solvers.kernel.compiling import kernel, leaf
+from placement.solvers.kernel.glancing import begin_glancing
 from placement.solvers.kernel.ordering import order_job
 from placement.solvers.kernel.packing import node_changed
 from placement.solvers.kernel.placing import account, lift, place, place_shape, put
@@ -24,6 +25,13 @@ def open_everything(s: State, thrifty: bool) -> None:
         s.vertex_move[domain] = s.move
     s.thrifty, s.outlook, s.noise, s.scatter = thrifty, UNLIMITED if thrifty else 0, 0.0, False
     s.wandering = False
+
+
+@kernel
+def end_glancing(s: State) -> None:
+    if s.glancing:
+        s.glancing = False
+        open_everything(s, s.thrifty)
 
 
 @leaf
@@ -82,8 +90,8 @@ def load(s: State, shape: Ints, node: Ints, device: Ints, pricing: bool) -> None
 def fill(s: State, order: Ints, shapes: Ints, thrifty: bool) -> None:
     """Starts each waiting job of `order` that has a place: in its entry of `shapes`, unless that array is empty."""
     open_everything(s, thrifty)
-    # Those rules read nodes' counts directly, or differ from node to node.
-    refused, s.glancing = NONE, len(order) > 1 and not (s.marking or s.changing or len(s.capped) > 0)
+    begin_glancing(s, len(order))
+    refused = NONE
     for job in order:
         asked = shapes[job] if len(shapes) else s.job_form[job]
         # Room only shrinks, so a job like the one just refused needs no look.
@@ -94,7 +102,5 @@ def fill(s: State, order: Ints, shapes: Ints, thrifty: bool) -> None:
         elif s.pricing:
             align(s, job)
             attach(s, job)
-    if s.glancing:
-        s.glancing = False
-        open_everything(s, thrifty)
+    end_glancing(s)
     reprice(s)

@@ -1,4 +1,4 @@
-"""Spares a first fill most of its counting. A large cluster has many lowest switches that are full, or idle and alike.
+"""Spares fills and surveys most of their counting. Many lowest switches are full, or idle and alike.
 
 Such a switch is counted without its nodes, which `counting.count_nodes` catches up on if the part goes there.
 """
@@ -9,26 +9,48 @@ from placement.problem.assignment import NONE
 from placement.problem.nodes import GPUS
 from placement.solvers.kernel.compiling import kernel, leaf
 from placement.solvers.kernel.devices import is_eligible
+from placement.solvers.kernel.marking import is_barred
 from placement.solvers.kernel.state import State
 
 
 @leaf
-def may_glance(s: State, part: int) -> bool:
-    """Whether nothing but free resources and eligibility tells nodes apart for the part."""
-    return bool(s.glancing and s.part_crowd[part] == NONE and s.part_clique[part] == 0 and s.part_draw[part] == 0)
+def begin_glancing(s: State, jobs: int) -> None:
+    """Displacing and rationing read nodes' counts directly."""
+    s.glancing = jobs > 1 and not (s.changing or len(s.capped) > 0)
 
 
 @leaf
-def is_full(s: State, part: int, switch: int) -> bool:
-    return bool(s.domain_whole_gpus[switch] < s.part_demand[part, GPUS])
+def may_copy(s: State, part: int) -> bool:
+    """Whether nothing but free resources, eligibility and bars tells nodes apart for the part."""
+    return bool(s.part_crowd[part] == NONE and s.part_clique[part] == 0 and s.part_draw[part] == 0)
+
+
+@kernel
+def is_full(s: State, part: int, holder: int) -> bool:
+    """Whether plainly none of the nodes of a switch, or of a group, takes a task."""
+    if holder < s.root and s.domain_whole_gpus[holder] < s.part_demand[part, GPUS]:
+        return True
+    node = s.view_child[holder]
+    while node != NONE:
+        if is_eligible(s, part, node):
+            fits = True
+            for resource in range(s.free.shape[1]):
+                fits &= s.part_demand[part, resource] <= s.free[node, resource]
+            if fits and not is_barred(s, part, node, False):
+                return False
+        node = s.view_sibling[node]
+    return True
 
 
 @kernel
 def is_uniform(s: State, part: int, switch: int) -> bool:
-    """Whether its nodes are idle, alike and eligible."""
+    """Whether its nodes are idle, alike, eligible and not barred."""
     node, end = s.domain_first[switch], s.domain_end[switch]
     if s.domain_idle[switch] < end - node or s.node_twin[node] != s.node_twin[end - 1]:
         return False
+    for each in range(node, end if s.marking else node):
+        if is_barred(s, part, each, False):
+            return False
     while node < end:
         whole_byte = node & 7 == 0 and s.eligible[s.part_eligible[part], node >> 3] == 255
         if not (whole_byte or is_eligible(s, part, node)):

@@ -1,12 +1,14 @@
 """What one job could get on its own: whether it fits, and in how few domains."""
 
 from placement.problem.arrays import Ints
+from placement.problem.assignment import NONE
 from placement.problem.shapes import UNLIMITED
 from placement.solvers.kernel.budgets import affords
 from placement.solvers.kernel.compiling import kernel, leaf
-from placement.solvers.kernel.counting import cached, recount
+from placement.solvers.kernel.counting import cached, count_nodes, recount
 from placement.solvers.kernel.devices import is_eligible, slots
-from placement.solvers.kernel.filling import open_everything
+from placement.solvers.kernel.filling import end_glancing, open_everything
+from placement.solvers.kernel.glancing import begin_glancing
 from placement.solvers.kernel.placing import holds_each_role, lift, place_shape
 from placement.solvers.kernel.powering import lacks_power_for_all
 from placement.solvers.kernel.state import State
@@ -75,17 +77,36 @@ def _might_hold(s: State, shape: int, domain: int) -> bool:
 
 
 @kernel
+def _roomiest(s: State, part: int, level: int, top: int, ceiling: int, need: int) -> tuple[int, int]:
+    """The most room below `ceiling` in a level's domains under `top`, and how many have it, or enough for `need`."""
+    largest = alike = 0
+    s.candidates[0], stacked = top, 1
+    while stacked > 0:
+        stacked -= 1
+        child, widest = s.view_child[s.candidates[stacked]], cached(s, part, s.candidates[stacked]).widest
+        if child < len(s.listed_as):
+            if widest < max(largest, 1) or (widest == largest and alike * largest >= need):
+                continue
+            count_nodes(s, part, child, UNLIMITED if s.glancing else 0, NONE)
+        while child != NONE:
+            if child > s.root or s.domain_level[child] < level:
+                s.candidates[stacked] = child
+                stacked += 1
+            else:
+                room = cached(s, part, child).room
+                if largest < room < ceiling:
+                    largest, alike = room, 0
+                alike += room == largest
+            child = s.view_sibling[child]
+    return largest, alike
+
+
+@kernel
 def _fewest_holding(s: State, part: int, level: int, domain: int) -> int:
     """How many of a level's domains inside `domain` hold a counted part, taking the largest first."""
-    inside = range(s.domain_of[s.domain_first[domain], level], s.domain_of[s.domain_end[domain] - 1, level] + 1)
     need, taken, ceiling = s.part_count[part], 0, UNLIMITED + 1
     while need > 0:
-        largest = alike = 0
-        for each in inside:
-            room = cached(s, part, each).room
-            if largest < room < ceiling:
-                largest, alike = room, 0
-            alike += room == largest
+        largest, alike = _roomiest(s, part, level, domain, ceiling, need)
         alike = min(alike, -(-need // largest))
         need, taken, ceiling = need - alike * largest, taken + alike, largest
     return taken
@@ -100,7 +121,9 @@ def _measure(s: State, shape: int, outcome: int, survey: Ints) -> None:
         part, held = s.role_part[role], 0
         recount(s, part, s.root)
         for domain in domains:
-            held = max(held, cached(s, part, domain).room)
+            held = max(held, recount(s, part, domain))
+            if held >= s.part_count[part]:
+                break
         held = min(held, s.part_count[part])
         if held / s.part_count[part] < least_share:
             least_share = held / s.part_count[part]
@@ -119,6 +142,7 @@ def _measure(s: State, shape: int, outcome: int, survey: Ints) -> None:
 def survey_jobs(s: State, jobs: Ints, survey: Ints) -> None:
     """Fills in the survey's rows for the shapes of some waiting jobs, and leaves the state as it was."""
     open_everything(s, False)
+    begin_glancing(s, len(jobs))
     for job in jobs:
         form = s.job_form[job]
         within = s.form_within[form]
@@ -139,3 +163,4 @@ def survey_jobs(s: State, jobs: Ints, survey: Ints) -> None:
             survey[shape, OUTCOME] = outcome
             if not s.shape_stays[shape]:
                 _measure(s, shape, outcome, survey)
+    end_glancing(s)
