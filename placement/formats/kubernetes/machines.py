@@ -7,7 +7,7 @@ from functools import lru_cache
 import msgspec
 
 from placement.formats.kubernetes import objects
-from placement.formats.kubernetes.matching import NAME_FIELD, admits, tolerates
+from placement.formats.kubernetes.matching import NAME_FIELD, NodeIndex, tolerates
 from placement.formats.kubernetes.needs import POD_SLOTS, Needs
 from placement.formats.kubernetes.rules import Rule, one_rule
 from placement.formats.topology_labels import levels_of
@@ -30,6 +30,7 @@ class Machines:
     def __init__(self, nodes: Iterable[objects.Node], levels: list[str]) -> None:
         self._nodes = {node.metadata.name: node for node in sorted(nodes, key=lambda node: node.metadata.name)}
         self._labels = [node.metadata.labels for node in self._nodes.values()]
+        self._index = NodeIndex([node.metadata for node in self._nodes.values()])
         self._keys: set[str] = set().union(*self._labels)
         self.levels = [self._known(key) for key in levels if key != HOSTNAME] or levels_of(self._labels)
         self.notes: list[str] = []
@@ -112,9 +113,8 @@ class Machines:
             return [(requirement.key, requirement.values) for requirement in requirements]
         text = msgspec.json.encode(rule)
         if text not in self._rule_keys:
-            admitted = [name for name, node in self._nodes.items() if any(admits(term, node.metadata) for term in rule)]
             self._rule_keys[text] = key = f"node affinity {len(self._rule_keys) + 1}"
-            for name in admitted:
+            for name in set().union(*map(self._index.admitted, rule)):
                 self._marks[name][key] = "met"
         return [(self._rule_keys[text], ["met"])]
 

@@ -32,13 +32,32 @@ def selects(selector: LabelSelector | None, labels: Mapping[str, str]) -> bool:
     return all(meets(labels, requirement) for requirement in selector.match_expressions)
 
 
-def admits(term: NodeTerm, node: Metadata) -> bool:
-    """An empty term matches no node."""
-    return (
-        bool(term.match_expressions or term.match_fields)
-        and all(meets(node.labels, requirement) for requirement in term.match_expressions)
-        and all(meets({NAME_FIELD: node.name}, requirement) for requirement in term.match_fields)
-    )
+class NodeIndex:
+    """Judges each value of a label once, however many nodes have it."""
+
+    def __init__(self, nodes: list[Metadata]) -> None:
+        self._nodes, self._names = nodes, {node.name for node in nodes}
+        self._carriers: dict[tuple[str, bool], dict[str | None, list[str]]] = {}
+
+    def admitted(self, term: NodeTerm) -> set[str]:
+        """An empty term matches no node."""
+        met = [self._meeting(each, of_field=False) for each in term.match_expressions]
+        met += [self._meeting(each, of_field=True) for each in term.match_fields]
+        return set.intersection(*met) if met else set()
+
+    def _meeting(self, requirement: Requirement, *, of_field: bool) -> set[str]:
+        key = requirement.key
+        if (key, of_field) not in self._carriers:
+            self._carriers[key, of_field] = carriers = {}
+            for node in self._nodes:
+                labels = {NAME_FIELD: node.name} if of_field else node.labels
+                carriers.setdefault(labels.get(key), []).append(node.name)
+        carriers = self._carriers[key, of_field]
+        if requirement.operator in ("In", "NotIn"):
+            named = {name for value in requirement.values for name in carriers.get(value, ())}
+            return named if requirement.operator == "In" else self._names - named
+        met = (names for value, names in carriers.items() if meets({} if value is None else {key: value}, requirement))
+        return set().union(*met)
 
 
 def tolerates(toleration: Taint, taint: Taint) -> bool:

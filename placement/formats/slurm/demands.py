@@ -29,7 +29,11 @@ class Choices:
         self.members: dict[str, set[str]] = {}
         self._known: dict[tuple[str, ...], Choice] = {}
         self._partitions: dict[str, set[str]] = defaultdict(set)
+        self._sizes: dict[str, tuple[int, int, int, int]] = {}
+        self._with_models: dict[tuple[str, ...], set[str]] = defaultdict(set)
         for node in snapshot.nodes.values():
+            self._sizes[node.name] = node.cpus, node.memory, values.gpu_count(node.gres), node.threads
+            self._with_models[tuple(values.gpu_models(node.gres))].add(node.name)
             for name in node.partitions:
                 self._partitions[name].add(node.name)
         for partition in snapshot.partitions.values():
@@ -52,15 +56,11 @@ class Choices:
         if key not in self._known:
             rules = self._rules(job)
             self.members.update(rules)
-            fewest, *others = sorted([self._names, *rules.values()], key=len)
-            nodes = (self._snapshot.nodes[name] for name in fewest.intersection(*others))
-            allowed = [node for node in nodes if not models or values.gpu_models(node.gres) == models]
-            largest = Share(
-                max((node.cpus for node in allowed), default=0),
-                max((node.memory for node in allowed), default=0),
-                max((values.gpu_count(node.gres) for node in allowed), default=0),
-            )
-            self._known[key] = Choice(list(rules), models, largest, max((node.threads for node in allowed), default=1))
+            usable = self._with_models[tuple(models)] if models else self._names
+            fewest, *others = sorted([usable, *rules.values()], key=len)
+            sizes = set(map(self._sizes.__getitem__, fewest.intersection(*others))) or {(0, 0, 0, 1)}
+            cpus, memory, gpus, threads = map(max, zip(*sizes, strict=True))
+            self._known[key] = Choice(list(rules), models, Share(cpus, memory, gpus), threads)
         return self._known[key]
 
     def _rules(self, job: SlurmJob) -> dict[str, set[str]]:
@@ -68,8 +68,10 @@ class Choices:
         partition = job.partition.split(",")[0]
         if self._partitions:
             rules[f"partition:{partition}"] = self._partitions.get(partition, set())
-        if _SIMPLE_CONSTRAINT.fullmatch(job.constraint):
-            rules[f"constraint:{job.constraint}"] = {n.name for n in nodes.values() if _satisfies(n, job.constraint)}
+        if (label := f"constraint:{job.constraint}") in self.members:
+            rules[label] = self.members[label]
+        elif _SIMPLE_CONSTRAINT.fullmatch(job.constraint):
+            rules[label] = {node.name for node in nodes.values() if _satisfies(node, job.constraint)}
         if reservation := self._snapshot.reservations.get(job.reservation):
             rules[f"reservation:{reservation.name}"] = self.expand(reservation.nodes)
         if job.excluded:
