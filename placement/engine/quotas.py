@@ -15,8 +15,9 @@ _MOST_NAMED = 3
 
 
 class LimitExplainer:
-    def __init__(self, run: Run) -> None:
-        self._run, self._problem = run, run.problem
+    def __init__(self, run: Run, jobs: Ints) -> None:
+        """`jobs` are those that it may be asked about. They are surveyed together, as each survey visits every node."""
+        self._run, self._problem, self._jobs = run, run.problem, jobs
         self._limits = limits_of(run.problem.resolved)
 
     @cached_property
@@ -28,13 +29,19 @@ class LimitExplainer:
     def _unaffordable(self) -> Bools:
         return self._before.unaffordable()
 
+    @cached_property
+    def _after(self) -> tuple[Bools, Ints]:
+        """In what the best answer leaves: by shape, whether only a budget rules it out; and what each has left."""
+        remaining = self._run.remaining_prospects
+        return remaining.survey(self._jobs)[:, OVER_BUDGET] > 0, remaining.board.state.budget_left.clip(0)
+
     def explain(self, job: int) -> str | None:
         """For a job that the best answer leaves waiting, and that fits on the empty cluster."""
         run, budgets, alone = self._run, self._problem.budgets, ints([job])
         shapes = ints(self._problem.shapes.of_form(self._problem.jobs.job_form[job]))
         if budgets.shape_charges[shapes[0]] == budgets.shape_charges[shapes[-1] + 1]:
             return None
-        if run.prospects.outcomes(alone)[0] == RULED_OUT:
+        if run.prospects.outcome(job) == RULED_OUT:
             possible = shapes[run.empty_prospects.survey(alone)[shapes, OUTCOME] != RULED_OUT]
             if not self._unaffordable[possible].all():
                 possible = shapes[run.prospects.table[shapes, OVER_BUDGET] > 0]
@@ -42,9 +49,8 @@ class LimitExplainer:
             if sentence or not self._problem.changes_running:
                 return sentence
         # Where room remains, if only since an eviction, any other reason would say that there is none.
-        remaining = run.remaining_prospects
-        blocked = shapes[remaining.survey(alone)[shapes, OVER_BUDGET] > 0]
-        return self._sentence(blocked, remaining.board.state.budget_left.clip(0), " once this answer's jobs start")
+        over_budget, left = self._after
+        return self._sentence(shapes[over_budget[shapes]], left, " once this answer's jobs start")
 
     def _sentence(self, shapes: Ints, left: Ints, when: str) -> str | None:
         short = {}

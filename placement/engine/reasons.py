@@ -1,7 +1,7 @@
 """Why each waiting job waits, in a word and in a sentence."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from msgspec.structs import replace
@@ -58,7 +58,7 @@ def explain_waiting(run: Run, waiting: Ints, reserved: Reserved | None) -> list[
     else:
         no_more[doubtful] = run.remaining_prospects.outcomes(jobs[doubtful]) == RULED_OUT
 
-    explainer = _Explainer(run, why_kept_out(problem, reserved.hold) if reserved else "")
+    explainer = _Explainer(run, jobs, why_kept_out(problem, reserved.hold) if reserved else "")
     why = {
         form: explainer.explain(job, *facts)
         for form, job, *facts in zip(
@@ -80,9 +80,9 @@ class _Pool:
 
 
 class _Explainer:
-    def __init__(self, run: Run, why_kept_out: str) -> None:
+    def __init__(self, run: Run, jobs: Ints, why_kept_out: str) -> None:
         self._run, self._problem, self._why_kept_out = run, run.problem, why_kept_out
-        self._limits, self._power = LimitExplainer(run), PowerExplainer(run)
+        self._limits, self._power = LimitExplainer(run, jobs), PowerExplainer(run, jobs)
         self._column = {name: column for column, name in enumerate(run.problem.nodes.resources)}
         self._pools: dict[tuple[object, ...], _Pool] = {}
         self._exclusions: dict[object, str] = {}
@@ -183,19 +183,20 @@ class _Explainer:
         bars = prospects.board.bars(
             shapes.role_part.item(shapes.shape_roles[shapes.form_shapes[problem.jobs.job_form[job]]])
         )
-        causes = []
-        for marker, nodes in zip(*np.unique(bars[bars != NONE], return_counts=True), strict=True):
+        causes, counts = [], np.bincount(bars - NONE)[1:]
+        for marker in np.flatnonzero(counts).tolist():
             (rule, group), level = problem.markers.marker_names[marker], problem.markers.marker_level[marker] - 1
             owner = level == gang.neighbours.exclusive
-            causes.append(f"{nodes} by {describe_bar(rule, group, problem.resolved.fleet.levels[level], owner)}")
+            causes.append(
+                f"{counts[marker]} by {describe_bar(rule, group, problem.resolved.fleet.levels[level], owner)}"
+            )
         return f" Barred, of {counted(problem.tree.node_count, 'node')}: {', '.join(causes)}." if causes else ""
 
     def _pool(self, roles: list[RoleNeeds]) -> _Pool:
         key = tuple(role.node_rules for role in roles)
         if key not in self._pools:
-            allowed = np.logical_or.reduce([self._problem.eligibility.allowed(role) for role in roles])
-            sums = np.einsum("n,tnr->tr", floats(allowed), self._amounts)
-            self._pools[key] = _Pool(int(allowed.sum()), *sums.tolist())
+            allowed = np.flatnonzero(reduce(np.logical_or, map(self._problem.eligibility.allowed, roles)))
+            self._pools[key] = _Pool(len(allowed), *np.einsum("tnr->tr", self._amounts.take(allowed, axis=1)).tolist())
         return self._pools[key]
 
     @cached_property

@@ -8,7 +8,7 @@ import numpy as np
 from placement.models.answer import Reason
 from placement.models.drawing import show_domain
 from placement.models.draws import AMPLE, CLUSTER, show_watts
-from placement.problem.arrays import ints
+from placement.problem.arrays import Ints, ints
 from placement.solvers.kernel.surveying import FITS
 from placement.solvers.prospects import Prospects
 from placement.solvers.run import Run
@@ -18,8 +18,9 @@ _MOST_EXAMPLES = 32
 
 
 class PowerExplainer:
-    def __init__(self, run: Run) -> None:
-        self._run, self._examples = run, 0
+    def __init__(self, run: Run, jobs: Ints) -> None:
+        """`jobs` are those that it may be asked about. They are surveyed together, as each survey visits every node."""
+        self._run, self._jobs, self._examples = run, jobs, 0
 
     @cached_property
     def _ever(self) -> Prospects:
@@ -31,7 +32,9 @@ class PowerExplainer:
 
     def _without_budgets(self, prospects: Prospects) -> Prospects:
         room = replace(prospects.room, power_left=np.full_like(prospects.room.power_left, AMPLE))
-        return Prospects(prospects.problem, self._run.prices, prospects.assignment, room)
+        unlimited = Prospects(prospects.problem, self._run.prices, prospects.assignment, room)
+        unlimited.survey(self._jobs)
+        return unlimited
 
     def explain(self, job: int, reason: Reason) -> tuple[Reason, str] | None:
         """For a job that the best answer leaves waiting for this `reason`, if only power stands in its way."""
@@ -39,11 +42,11 @@ class PowerExplainer:
         if run.problem.resolved.power is None or reason not in ("never_fits", "fragmented", "outranked"):
             return None
         if reason == "never_fits":
-            if self._ever.outcomes(ints([job]))[0] != FITS:
+            if self._ever.outcome(job) != FITS:
                 return None
             example = self._example(job, self._ever, run.empty_prospects)
             return reason, f"even on the empty cluster no place for it is within the power budgets{example}"
-        if self._remaining.outcomes(ints([job]))[0] != FITS:
+        if self._remaining.outcome(job) != FITS:
             return None
         example = self._example(job, self._remaining, run.remaining_prospects)
         return "power", f"there is room for it, but none within the power budgets{example}"

@@ -3,15 +3,24 @@
 import math
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from placement.models.resolved import Fleet, RoleNeeds, Selection
 from placement.models.sharing import gpu_kinds
-from placement.problem.arrays import Bits, Bools, Floats, Ints, floats, numbered
+from placement.problem.arrays import Bits, Bools, Floats, Ints, floats, numbered, starts
 from placement.problem.nodes import Nodes
 
 ANY_MODEL = -1
+
+
+def _all_of(masks: list[Bools]) -> Bools:
+    """A new array."""
+    passes = masks[0].copy()
+    for mask in masks[1:]:
+        passes &= mask
+    return passes
 
 
 class Eligibility:
@@ -21,7 +30,7 @@ class Eligibility:
         self._fleet = fleet
         self._nodes = nodes
         self._order = order
-        self._labels: dict[str, tuple[dict[str | None, int], Ints]] = {}
+        self._labels: dict[str, dict[str | None, Ints]] = {}
         self._numbers: dict[tuple[object, ...], int] = {}
         self._sets: dict[bytes, int] = {}
 
@@ -48,19 +57,10 @@ class Eligibility:
         return table.reshape(len(self._sets), (len(self._order) + 7) // 8)
 
     def allowed(self, role: RoleNeeds) -> Bools:
-        allowed = np.ones(len(self._order), np.bool_)
-        for _, passes in self._rules(role):
-            allowed &= passes
-        return allowed
+        return _all_of([passes for _, passes in self._rules(role)])
 
     def selected(self, selector: Selection) -> Bools:
-        selected = np.ones(len(self._order), np.bool_)
-        for key, values in selector:
-            numbers, value_of = self._label(key)
-            wanted = np.zeros(len(numbers), np.bool_)
-            wanted[[numbers[value] for value in values if value in numbers]] = True
-            selected &= wanted[value_of]
-        return selected
+        return _all_of([np.ones(len(self._order), np.bool_), *(self._labelled(*each) for each in selector)])
 
     def exclusions(self, role: RoleNeeds) -> list[tuple[str, int]]:
         """How many nodes each rule excludes, of those that the rules before it left."""
@@ -84,20 +84,24 @@ class Eligibility:
             rule = f"lacking the MIG profile {sharing.mig}" if sharing.mig else "too little or unknown GPU memory"
             yield rule, suited[self._nodes.node_kind]
         for key, values in role.selector:
-            yield f"the selector on {key}", self.selected(((key, values),))
+            yield f"the selector on {key}", self._labelled(key, values)
         for key, values in role.avoid:
-            yield f"avoid on {key}", ~self.selected(((key, values),))
+            yield f"avoid on {key}", ~self._labelled(key, values)
         for taint, carriers in self._tainted.items():
             if taint not in role.tolerations:
                 passes = np.ones(len(self._order), np.bool_)
                 passes[carriers] = False
                 yield f"the taint {taint}", passes
 
-    def _label(self, key: str) -> tuple[dict[str | None, int], Ints]:
+    def _labelled(self, key: str, values: frozenset[str]) -> Bools:
         if key not in self._labels:
-            values, value_of = numbered([entry.labels.get(key) for entry in self._fleet.entries])
-            self._labels[key] = {value: number for number, value in enumerate(values)}, value_of[self._order]
-        return self._labels[key]
+            distinct, value_of = numbered([entry.labels.get(key) for entry in self._fleet.entries])
+            nodes, ends = np.argsort(value_of[self._order], kind="stable"), starts(np.bincount(value_of)).tolist()
+            self._labels[key] = dict(zip(distinct, (nodes[first:end] for first, end in pairwise(ends)), strict=True))
+        labelled, carriers = np.zeros(len(self._order), np.bool_), self._labels[key]
+        for value in filter(carriers.__contains__, values):
+            labelled[carriers[value]] = True
+        return labelled
 
     @cached_property
     def _schedulable(self) -> Bools:

@@ -33,10 +33,10 @@ def runs_of(gang: Gang, tree: Tree) -> list[Run]:
     if gang.holds and gang.within is not None:
         home = _domain(tree, gang.within, max(node for role in gang.roles for node in role.held))
     for role in gang.roles:
-        if gang.holds and max(role.held, default=LOST) != LOST:
-            runs += _open_runs(role, offset, home, tree)
-        else:
+        if not gang.holds or max(role.held, default=LOST) == LOST:
             runs.append(Run(role, offset, home))
+        elif role.open_count:
+            runs += _open_runs(role, offset, home, tree)
         offset += role.count
     return runs
 
@@ -71,20 +71,18 @@ def _open_runs(role: RoleNeeds, offset: int, home: range, tree: Tree) -> Iterato
                     nodes = range(max(nodes.start, domain.start), min(nodes.stop, domain.stop))
                 rules[first : first + size] = [(nodes, depth)] * size
 
-    ranks = [rank for rank, node in enumerate(held) if node != LOST]
-    passed = 0
+    kept = [node for node in held if node != LOST]
+    passed = end = 0
     ties = _ties(role, held, tree)
-    for (is_open, (nodes, depth), tie), run in groupby(
-        range(role.count), lambda rank: (held[rank] == LOST, rules[rank], ties[rank])
-    ):
-        first, *rest = run
+    for (is_open, (nodes, depth), tie), run in groupby(zip(map(LOST.__eq__, held), rules, ties, strict=True)):
+        first, end = end, end + len(list(run))
         if not is_open:
-            passed += 1 + len(rest)
+            passed += end - first
             continue
-        needs = replace(role, count=1 + len(rest), segments=role.segments[depth:], stages=None)
+        needs = replace(role, count=end - first, segments=role.segments[depth:], stages=None)
         if tie is not None:
             needs = replace(needs, nvlink_unit=0)
-        before, after = (tree.position.item(held[ranks[at % len(ranks)]]) for at in (passed - 1, passed))
+        before, after = tree.position.item(kept[passed - 1]), tree.position.item(kept[passed % len(kept)])
         yield Run(needs, offset + first, nodes, before, after, _open_to(role, tie, tree))
 
 
@@ -95,7 +93,7 @@ def _ties(role: RoleNeeds, held: list[int], tree: Tree) -> list[frozenset[int] |
     for first in range(0, role.count, unit) if unit else ():
         if hosts := [node for node in held[first : first + unit] if node != LOST]:
             ties[first : first + unit] = [frozenset(tree.node_clique[tree.position[hosts]].tolist())] * unit
-    for rank, node in enumerate(held):
+    for rank, node in enumerate(held if stages else ()):
         if stages and node == LOST:
             hosts = [host for step in (-1, 1) if (host := held[stages.neighbour(rank, step)]) != LOST]
             ties[rank] = frozenset(tree.domain_of[tree.position[hosts], stages.level + 1].tolist())

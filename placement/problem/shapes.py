@@ -281,7 +281,7 @@ def _held_models(gang: Gang, tree: Tree, nodes: Nodes) -> list[int]:
     hosts = [node for role in gang.roles if GPU in role.amounts for node in role.held if node != LOST]
     if hosts and gang.mix_gpu_models:
         return [ANY_MODEL]
-    return sorted(set(nodes.node_model[tree.position[hosts]].tolist()))
+    return sorted({nodes.node_model.item(tree.position.item(host)) for host in hosts})
 
 
 def _level(fleet_level: int | None) -> int:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from placement.problem import Problem
-from placement.problem.arrays import Ints
+from placement.problem.arrays import Ints, ints
 from placement.problem.assignment import Assignment
 from placement.problem.nodes import Room
 from placement.solvers.board import Board
@@ -40,6 +40,11 @@ class Prospects:
     def outcomes(self, jobs: Ints) -> Ints:
         """For each job, the best outcome of any shape."""
         return self._by_job(np.maximum, self.survey(jobs)[:, OUTCOME], jobs)
+
+    def outcome(self, job: int) -> int:
+        """As `outcomes`, without a pass over every form."""
+        shapes = self.problem.shapes.of_form(self.problem.jobs.job_form.item(job))
+        return int(self.survey(ints([job]))[shapes.start : shapes.stop, OUTCOME].max())
 
     def fewest(self, jobs: Ints) -> Ints:
         """By job and level: no placement spans fewer domains."""

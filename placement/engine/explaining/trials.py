@@ -13,6 +13,8 @@ from placement.models.resolving import resolve
 
 _FIRST_SHARE = 0.25
 _TRIAL_SHARE = 0.03
+_CAUTION = 1.3
+"""A trial may take this much longer than any before it."""
 
 
 class Trials:
@@ -26,16 +28,18 @@ class Trials:
         """Whether there was time for every trial so far."""
         self._limit_s = resolved.request.options.time_limit_s
         self._deadline = started + self._limit_s
-        self._longest_s = 0.0
+        self._started, self._unchanged_s, self._longest_s = started, 0.0, 0.0
 
     def unchanged(self) -> Answer:
         """Always completed, however little time is left."""
-        return self._solve(self.resolved, _FIRST_SHARE)
+        answer = self._solve(self.resolved, _FIRST_SHARE)
+        self._unchanged_s = time.monotonic() - self._started
+        return answer
 
     def answer(self, edits: Edits) -> Answer | None:
         """None if time is up, or if the edits do not go with the rest of the request."""
         began = time.monotonic()
-        if began + self._longest_s >= self._deadline:
+        if began + _CAUTION * (self._longest_s or self._unchanged_s) >= self._deadline:
             self.complete = False
             return None
         try:
