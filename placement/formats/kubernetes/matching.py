@@ -48,7 +48,7 @@ class NodeIndex:
     def _meeting(self, requirement: Requirement, *, of_field: bool) -> set[str]:
         key = requirement.key
         if (key, of_field) not in self._carriers:
-            self._carriers[key, of_field] = carriers = {}
+            carriers = self._carriers[key, of_field] = dict[str | None, list[str]]()
             for node in self._nodes:
                 labels = {NAME_FIELD: node.name} if of_field else node.labels
                 carriers.setdefault(labels.get(key), []).append(node.name)
