@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching, codegen, compiler, event, types
+from numba.core import caching, event, types
+
+from placement.solvers.kernel.linking import EntryCompiler, PieceCompiler
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _log = logging.getLogger("placement")
@@ -55,7 +56,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
 
 def entry(function: _Function) -> _Function:
     """A kernel that Python calls. It releases the interpreter lock."""
-    compiled = numba.njit(function, nogil=True, **_OPTIONS)
+    compiled = numba.njit(function, nogil=True, pipeline_class=EntryCompiler, **_OPTIONS)
     # The setting is global and read only here, so the host program's own kernels keep their folder.
     theirs, numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES, f"{__name__}._Locator"
     try:
@@ -77,35 +78,12 @@ def leaf(function: _Function) -> _Function:
     return cast(_Function, _Unspecialised(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))
 
 
-class _Piece(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """Code that is only ever linked into an entry. Numba would optimise it and emit machine code for it, with all that
-    it calls, at every level of the call tree."""
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-    def get_pointer_to_function(self, _: str) -> int:
-        return 0
-
-    @property
-    def codegen(self) -> Any:
-        return SimpleNamespace(set_env=lambda *_: None)
-
-
-class _PieceCompiler(compiler.Compiler):  # type: ignore[misc]
-    def __init__(self, typing_context: Any, target_context: Any, _: Any, *rest: Any) -> None:
-        super().__init__(typing_context, target_context, _Piece(target_context.codegen(), "piece"), *rest)
-
-
 class _Unspecialised(numba.core.registry.CPUDispatcher):  # type: ignore[misc]
     """Compiles one signature. By default numba compiles a function again for each constant passed to it."""
 
     def __init__(self, function: Callable[..., Any], **options: object) -> None:
         super().__init__(
-            function, targetoptions={"nopython": True, "boundscheck": None, **options}, pipeline_class=_PieceCompiler
+            function, targetoptions={"nopython": True, "boundscheck": None, **options}, pipeline_class=PieceCompiler
         )
 
     def get_call_template(self, args: tuple[Any, ...], kws: dict[str, Any]) -> Any:
@@ -122,7 +100,7 @@ def announcing_compilation() -> Iterator[None]:
         def on_start(self, _: object) -> None:
             if not self.announced:
                 self.announced = True
-                _log.warning("Compiling the search for this machine: about half a minute, kept in %s.", CACHE_FOLDER)
+                _log.warning("Compiling the search for this machine: up to a minute or so, kept in %s.", CACHE_FOLDER)
 
         def on_end(self, _: object) -> None:
             pass
