@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from placement.models.decoding import read
+from placement.models.reference import step_times as by_formula
 from placement.models.request import Request
 from placement.models.resolving import resolve
-from placement.models.speed import step_times as by_formula
 from placement.simulation.flows import Sender, step_times
 from tests.support.builders import job, racks, role
 

@@ -112,3 +112,15 @@ def test_two_threads_improve_on_best_fit():
         return placement.solve(data).score.admitted["0"]
 
     assert admitted(solver="search", threads=2, max_iterations=20_000) > admitted(solver="best_fit")
+
+
+@pytest.mark.parametrize("family", ["large", "churn", "mixed"])
+def test_glancing_at_full_and_idle_domains_changes_no_place(family):
+    run = Run(compile_problem(resolve(generate(family, 300, 7))))
+    run.board.load(run.problem.start)
+    for index in run.queue:  # one job at a time is counted in full
+        run.board.fill(np.array([index]))
+    slowly = run.board.assignment()
+    placed = np.repeat(slowly.placed, np.diff(run.problem.jobs.task_start))
+    assert np.array_equal(slowly.job_shape, run.best.job_shape)
+    assert np.array_equal(slowly.task_node[placed], run.best.task_node[placed])
