@@ -52,7 +52,9 @@ def _still_valid(problem: Problem, earlier: Proposal) -> Assignment:
     leaving = [job for job in leavers.evicted if changeable.job_evictable[job]]
     leaving += [job for job in leavers.moved if changeable.job_movable[job]]
     resolved = without(problem.resolved, {job: leavers.held[job] for job in leaving})
-    resolved = with_counts(resolved, counts := stated_counts(resolved, earlier))
+    # A job that stays where it runs keeps its size here, since the load has just those ranks.
+    counts = {job: count for job, count in stated_counts(resolved, earlier).items() if job not in resolved.load.nodes}
+    resolved = with_counts(resolved, counts)
     assignment = (problem.present if problem.changes_running else problem.present_sizes).copy()
     assignment.job_shape[leaving] = NONE
     position = problem.tree.position

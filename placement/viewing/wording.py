@@ -10,6 +10,7 @@ _UNITS = (86400, "d"), (3600, "h"), (60, "min"), (1, "s")
 _OBJECTIVES = {
     "goodput": ("goodput", "Goodput: the GPUs at work, each counted by its job's weight and modelled speed."),
     "fairness": ("fairness", "Fairness: goodput, counted so that a slow job gains more from it than a fast one."),
+    "efficiency": ("efficiency", "Efficiency: goodput, counted higher where a job's GPUs draw less than they could."),
     "cost": ("an hour", "Cost: the hourly price of the nodes in use. Lower is better."),
     "mean_completion_s": ("", "The mean time from a job's arrival to its finish, at modelled speeds. Lower is better."),
     "makespan_s": ("", "The time until the last job finishes, at modelled speeds. Lower is better."),
