@@ -30,6 +30,7 @@ from placement.models.errors import (
 from placement.models.explanation import Change, Edit, ExplainRequest, Explanation
 from placement.models.ledger import Ledger
 from placement.models.request import (
+    Axis,
     CheckRequest,
     Cluster,
     ClusterPower,
@@ -38,6 +39,7 @@ from placement.models.request import (
     JobPower,
     Link,
     MaxOn,
+    MeasuredStep,
     Network,
     Node,
     NodeWiring,
@@ -53,6 +55,7 @@ from placement.models.request import (
     Slowdown,
     Throughput,
     Training,
+    Transformer,
     Utility,
     Vacate,
 )
@@ -60,6 +63,7 @@ from placement.models.request import (
 __all__ = [
     "Allocation",
     "Answer",
+    "Axis",
     "Bottleneck",
     "Change",
     "CheckRequest",
@@ -77,6 +81,7 @@ __all__ = [
     "Link",
     "MalformedError",
     "MaxOn",
+    "MeasuredStep",
     "Network",
     "Node",
     "NodeWiring",
@@ -105,6 +110,7 @@ __all__ = [
     "Throughput",
     "TooLargeError",
     "Training",
+    "Transformer",
     "Unplaced",
     "UnsupportedError",
     "Utility",

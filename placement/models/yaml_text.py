@@ -17,15 +17,25 @@ from placement.models.wording import show
 
 class _Holds(Enum):
     FIELDS = auto()
+    NAMES = auto()
+    """Text, or in a mapping fields again: `model` is a preset's name or a model's size."""
     TEXT = auto()
-    NUMBERS = auto()
     """Under keys of the user's choosing, which must not be taken for fields."""
+    NUMBERS = auto()
+    """Likewise."""
 
 
-_TEXT_FIELDS = "name labels gpu_model taints path levels within gpu_models selector tolerations node role job after"
-_TEXT_FIELDS += " system nvlink_label avoid"
-_NUMBER_FIELDS = "resources used uplink_gbps max_per speed spans"
-_HOLDS = dict.fromkeys(_TEXT_FIELDS.split(), _Holds.TEXT) | dict.fromkeys(_NUMBER_FIELDS.split(), _Holds.NUMBERS)
+_FIELDS_HOLDING = {
+    _Holds.NAMES: """
+        affinity after apart beside cloud even_split exclusive gpu_model gpu_models group instance job level levels
+        message mig model name node nvlink_label parent path pool queue region released role setting shared_with
+        system taints tier tolerations trains_from warnings wiring within workload zone""",
+    _Holds.TEXT: "avoid labels preempted selector wirings",
+    _Holds.NUMBERS: """
+        admitted backward_s budget_w evicted gpu_w limit max_per max_resources max_share quota resources spans speed
+        time_s uplink_gbps used""",
+}
+_HOLDS = {field: holds for holds, fields in _FIELDS_HOLDING.items() for field in fields.split()}
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _INTEGER = re.compile(r"[+-]?[0-9][0-9_]{0,40}(?<!_)")
@@ -61,7 +71,7 @@ def _scalar(event: Any, holds: _Holds) -> Any:
         return text
     if text in _NULLS:
         return None
-    if holds is _Holds.TEXT:
+    if holds in (_Holds.NAMES, _Holds.TEXT):
         return text
     if _INTEGER.fullmatch(text):
         return int(text.replace("_", ""))
@@ -134,7 +144,7 @@ class _Builder:
         if depth >= MAX_NESTING:
             raise TooLargeError(_place(event.start_mark), "nested too deeply", f"Use at most {MAX_NESTING} levels")
         if isinstance(event, yaml.MappingStartEvent):
-            return self._mapping(holds, depth + 1)
+            return self._mapping(_Holds.FIELDS if holds is _Holds.NAMES else holds, depth + 1)
         items = []
         while not isinstance(item := self._next(), yaml.SequenceEndEvent):
             items.append(self._value(item, holds, depth + 1))

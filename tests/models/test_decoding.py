@@ -2,12 +2,15 @@ import json
 import math
 import subprocess
 import sys
+from collections import defaultdict
 from types import MappingProxyType
 
 import msgspec
 import numpy as np
 import pytest
+from msgspec import inspect
 
+import placement
 from placement.models import (
     Allocation,
     Answer,
@@ -17,6 +20,7 @@ from placement.models import (
     Job,
     MalformedError,
     Node,
+    NodeWiring,
     Proposal,
     Request,
     Role,
@@ -27,6 +31,7 @@ from placement.models import (
     Unplaced,
 )
 from placement.models.decoding import parse_text, read, read_text
+from placement.models.plans import KINDS
 from tests.support.builders import answer, job, node, request, role, tasks
 
 TYPED = """\
@@ -150,3 +155,52 @@ def test_reading_json_loads_neither_numpy_nor_yaml():
         "import sys, placement.models.decoding, placement.models.resolving; print({'numpy', 'yaml'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def _wire_fields():
+    """By name, what the field holds in each type of a file that people write."""
+    found, seen = defaultdict(set), set()
+
+    def held(kind):
+        match kind:
+            case inspect.Metadata(type=inner) | inspect.ListType(item_type=inner):
+                return held(inner)
+            case inspect.UnionType(types=types):
+                return set().union(*map(held, types))
+            case inspect.DictType(value_type=inner):
+                return {"numbers by key"} if "number" in held(inner) else {"text by key"} if held(inner) else set()
+            case inspect.StructType(cls=cls, fields=fields) if cls not in seen and cls is not NodeWiring:
+                seen.add(cls)
+                for field in fields:
+                    found[field.encode_name] |= held(field.type)
+            case inspect.StrType():
+                return {"text"}
+            case inspect.IntType() | inspect.FloatType():
+                return {"number"}
+        return set()
+
+    for kind in CheckRequest, *(kind.request_type for kind in KINDS.values()):
+        held(inspect.type_info(kind))
+    return found
+
+
+def test_yaml_keeps_every_name_as_typed_and_takes_no_key_of_a_user_for_a_field():
+    for name, holds in _wire_fields().items():
+        if holds == {"text"}:
+            assert parse_text(f"{name}: 01".encode()) == {name: "01"}
+        if "number" in holds:
+            assert parse_text(f"{name}: 01".encode()) == {name: 1}
+        if "numbers by key" in holds and name != "tasks":  # also a list of objects
+            assert parse_text(f"{name}: {{node: 01}}".encode()) == {name: {"node": 1}}
+        if "text by key" in holds:
+            assert parse_text(f"{name}: {{speed: 01}}".encode()) == {name: {"speed": "01"}}
+    assert parse_text(b"model: {layers: 2}") == {"model": {"layers": 2}}
+
+
+def test_every_part_of_a_request_can_be_imported_from_the_top():
+    _, components = msgspec.json.schema_components([Request])
+    assert set(components) - set(placement.__all__) == {
+        "Booking",
+        "PriceRange",
+        "Stay",
+    }  # a ledger is passed back whole
