@@ -135,7 +135,7 @@ def _request_of(resolved: Resolved, part: _Part) -> Request:
     paths = _paths(resolved, listed, {len(link.path) - 1 for link in network.links})
     network = replace(network, links=[link for link in network.links if tuple(link.path) in paths])
     jobs = [request.jobs[index] for index in sorted([*running, *part.jobs])]
-    return Request(cluster=replace(request.cluster, nodes=nodes, network=network), jobs=jobs, options=request.options)
+    return replace(request, cluster=replace(request.cluster, nodes=nodes, network=network), jobs=jobs, reserved=[])
 
 
 def _paths(resolved: Resolved, nodes: list[int], levels: Iterable[int]) -> set[tuple[str, ...]]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from placement.formats.hostlist import compress
 from placement.formats.spreadsheet import csv_bytes
-from placement.models.answer import Allocation, Answer, Proposal, ProposedAllocation, ProposedTask, Task
+from placement.models.answer import Allocation, Answer, Proposal, ProposedAllocation, ProposedTask, Retuning, Task
 from placement.models.errors import InputError
 from placement.models.wording import show
 
@@ -16,6 +16,7 @@ Placed = Allocation | ProposedAllocation
 # Hostfiles and --nodelist have no quoting: spaces, commas, brackets, `#`, `*` and `/` all mean something there.
 _HOST_NAME = re.compile(r"\w[\w.-]*")
 _COLUMNS = "job", "state", "role", "rank", "node", "gpus", "start_s", "finish_s", "after", "reason", "message"
+_POWER_COLUMNS = "setting", "power_limit_w"
 
 
 def ranked_hosts(allocation: Placed) -> list[str]:
@@ -59,23 +60,31 @@ def pod_patches(allocation: Placed) -> list[dict[str, Any]]:
 
 
 def answer_csv(answer: Answer | Proposal) -> bytes:
-    """A row for each placed task, and for each job that is evicted or waits."""
-    return csv_bytes([_COLUMNS, *([row.get(column) for column in _COLUMNS] for row in _rows(answer))])
+    """A row for each placed task, and for each job that is retuned, is evicted or waits."""
+    rows = list(_rows(answer))
+    columns = [*_COLUMNS, *(_POWER_COLUMNS if any(row.get("setting") for row in rows) else ())]
+    return csv_bytes([columns, *([row.get(column) for column in columns] for row in rows)])
 
 
 def _rows(answer: Answer | Proposal) -> Iterator[dict[str, object]]:
     for allocation in answer.allocations:
-        job = {"job": allocation.job, "state": "placed", "after": ", ".join(allocation.after)}
+        job = {"job": allocation.job, "state": "placed", "after": ", ".join(allocation.after), **_setting(allocation)}
         for phase in allocation.phases or [allocation]:
             times = {"start_s": phase.start_s, "finish_s": phase.finish_s}
             for task in phase.tasks:
                 devices = " ".join(map(str, task.gpus))
                 devices += "" if task.mig_start is None else f" slot {task.mig_start}"
                 yield {**job, **times, "role": task.role, "rank": task.rank, "node": task.node, "gpus": devices}
+    for retuning in answer.retuned or []:
+        yield {"job": retuning.job, "state": "retuned", **_setting(retuning)}
     for evicted in answer.preempted:
         yield {"job": evicted.get("job"), "state": "preempted", "message": f"Evicted for {evicted.get('for')}."}
     for waiting in answer.unplaced or []:
         yield {"job": waiting.job, "state": "unplaced", "reason": waiting.reason, "message": waiting.message}
+
+
+def _setting(chosen: Placed | Retuning) -> dict[str, object]:
+    return {column: getattr(chosen, column) for column in _POWER_COLUMNS}
 
 
 def _in_rank_order(allocation: Placed) -> list[Task | ProposedTask]:
