@@ -78,6 +78,11 @@ def _serve(c: Clock, q: Line, room: float, within_shares: bool, capped: bool) ->
 @entry
 def share_fairly(c: Clock, q: Line) -> None:
     """Sets each `job_size`."""
+    _share(c, q)
+
+
+@kernel
+def _share(c: Clock, q: Line) -> None:
     for queue in range(len(q.queue_demand)):
         q.queue_demand[queue] = 0.0
     for place in range(q.count):
@@ -130,7 +135,7 @@ def run_forward(c: Clock, q: Line, awaited: int) -> None:
         if awaited == 0:
             return
         q.count = kept
-        share_fairly(c, q)
+        _share(c, q)
         for place in range(kept):
             if q.job_size[q.jobs[place]] != q.job_held[q.jobs[place]]:
                 _follow(c, q, q.jobs[place], now)
