@@ -1,5 +1,5 @@
 # Build and push the image, name it below, create the Secret, then: kubectl apply -k deploy
-# docs/distributed.md has the steps.
+# docs/operations.md has the steps.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
