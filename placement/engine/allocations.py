@@ -13,6 +13,7 @@ from placement.models.resolved import GPU, LOST
 from placement.models.tenancy import running_starts
 from placement.problem.arrays import Ints, classes, starts, stretches
 from placement.problem.assignment import NONE, SLOT_SHIFT, Assignment
+from placement.problem.shapes import UNLIMITED
 from placement.solvers.board import Board
 from placement.solvers.run import Run
 
@@ -68,8 +69,9 @@ def _tasks(run: Run, assignment: Assignment, started: Ints) -> tuple[list[list[T
     role_first = np.repeat(first, counts)
     rank = task - role_first
     loose = (shapes.role_before[role] == NONE) & (shapes.part_pinned[part] == NONE)
-    routed = np.append(problem.routes.profile_route != NONE, False)[state.job_profile[state.task_job[first]]]
-    loose &= ~routed & ~problem.rank_rules.part_bound[part]
+    loose &= ~problem.rank_rules.part_bound[part]
+    if len(problem.routes.route_inside):
+        loose &= np.append(problem.routes.profile_route, NONE)[state.job_profile[state.task_job[first]]] == NONE
     order = np.where(np.repeat(loose, counts), state.task_node[task], task)
     task = task[np.lexsort((state.task_device[task], order, role_first))]
     wanted = np.repeat(shapes.part_devices[part], counts)
@@ -123,10 +125,10 @@ def _spans(run: Run, started: Ints) -> list[dict[str, Span]]:
     form, spanned = run.board.state.job_form[started], run.board.state.job_spans[started, 1:]
     # Most jobs span no more than their sheer size demands, which settles the fewest without a look at the cluster.
     fewest = problem.fewest_by_size[form, 1:]
-    reached = np.full((len(problem.shapes.form_gang), spanned.shape[1]), np.iinfo(np.int64).max)
-    np.minimum.at(reached, form, spanned)
-    unsure = (reached[form] > fewest).any(axis=1)
-    if unsure.any():
+    if (spanned > fewest).any():
+        reached = np.full((len(problem.shapes.form_gang), spanned.shape[1]), UNLIMITED)
+        np.minimum.at(reached, form, spanned)
+        unsure = (reached[form] > fewest).any(axis=1)
         fewest[unsure] = np.maximum(fewest[unsure], run.empty_prospects.fewest(started[unsure])[:, 1:])
 
     # A repaired job can be no narrower than the ranks that it keeps.

@@ -73,6 +73,11 @@ class Homes:
 def compile_homes(resolved: Resolved, changeable: Bools, nodes: Nodes, task_start: Ints, present: Assignment) -> Homes:
     """Also gives `present` the devices of the changeable jobs' fractions."""
     listed, count = resolved.request.jobs, len(changeable)
+    if not changeable.any():
+        nobody, zeros = np.zeros(0, np.int64), np.zeros(count + 1, np.int64)
+        residents = np.zeros(len(nodes.capacity) + 1, np.int64)
+        unused = zeros[:count], *np.zeros((2, count))
+        return Homes(present.task_node, present.task_device, zeros, nobody, residents, nobody, *unused)
     held: list[int] = []
     held_count = np.zeros(count, np.int64)
     for job in np.flatnonzero(changeable).tolist():
@@ -94,17 +99,16 @@ def compile_homes(resolved: Resolved, changeable: Bools, nodes: Nodes, task_star
     jobs = np.flatnonzero(changeable)
     tasks = np.diff(task_start)[jobs]
     pairs = np.unique(present.task_node[stretches(task_start[jobs], tasks)] * count + np.repeat(jobs, tasks))
-    in_use = len(jobs) > 0
-    size = floats([gang.size for gang in resolved.gangs])[ints(resolved.gang_of)] if in_use else np.zeros(count)
-    preempts = floats([job.may_preempt and not job.running for job in listed]) if in_use else size
+    size = floats([gang.size for gang in resolved.gangs])[ints(resolved.gang_of)]
+    preempts = floats([job.may_preempt and not job.running for job in listed])
     return Homes(
         home_node=present.task_node,
         home_device=present.task_device,
         held_start=starts(held_count),
         held_devices=ints(held),
-        resident_start=starts(np.bincount(pairs // max(count, 1), minlength=len(nodes.capacity))),
-        residents=pairs % max(count, 1),
-        job_rank=ints(resolved.rank_of if in_use else size),
+        resident_start=starts(np.bincount(pairs // count, minlength=len(nodes.capacity))),
+        residents=pairs % count,
+        job_rank=ints(resolved.rank_of),
         job_size=size,
         job_may_evict=preempts * size * resolved.request.options.max_evicted_ratio * (1 + 1e-12),
     )

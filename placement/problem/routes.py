@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -55,15 +56,16 @@ def compile_routes(
     resolved: Resolved, tree: Tree, nodes: Nodes, profiles: list[Profile], gangs: dict[int, Gang]
 ) -> Routes:
     """`gangs` has the gang of each profile that is `routed` or has `steps`."""
-    count = len(profiles)
+    if not gangs:
+        return _without_routes(len(profiles))
+    count, pieces = len(profiles), _Pieces(resolved, tree, nodes)
     route_of, floor_s, fastest_s = np.full(count, NONE), np.zeros(count), np.full(count, math.inf)
     numbers: dict[tuple[int, int], int] = {}
     routes: list[tuple[Hops, Ints, float, float]] = []
     steps: list[tuple[int, int, float, tuple[int, ...]]] = []
-    pieces = _Pieces(resolved, tree, nodes) if gangs else None
     for number, gang in sorted(gangs.items()):
         profile, whole = profiles[number], members_in([(role, role.count) for role in gang.roles])
-        if profile.routed and pieces:
+        if profile.routed:
             hops, layouts = hops_of(profile, gang, resolved.fleet.network.channels), _layouts(profile, gang)
             route = route_of[number] = numbers.setdefault((id(hops), id(layouts)), len(numbers))
             if route == len(routes):
@@ -97,6 +99,14 @@ def compile_routes(
         step_nodes=starts([len(step[3]) for step in steps]),
         step_gpus=ints([gpus for step in steps for gpus in step[3]]),
     )
+
+
+@lru_cache(maxsize=16)
+def _without_routes(count: int) -> Routes:
+    nowhere, by_profile = np.zeros(1, np.int64), np.zeros(count + 1, np.int64)
+    hops = _NO_INTS, _NO_INTS, _NO_FLOATS, _NO_FLOATS
+    steps = by_profile, np.full(count, math.inf), _NO_FLOATS, _NO_INTS, nowhere, _NO_INTS
+    return Routes(np.full(count, NONE), np.zeros(count), _NO_FLOATS, nowhere, nowhere, *hops, _NO_INTS, *steps)
 
 
 def _layouts(profile: Profile, gang: Gang) -> Ints:

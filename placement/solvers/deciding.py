@@ -29,6 +29,8 @@ def _waiting_gangs(run: Run) -> Ints:
     """One job of each form of several roles that the best answer leaves waiting. Filling is exact for one role."""
     problem = run.problem
     left = run.queue[~run.best.placed[run.queue]]
+    if not len(left):
+        return left
     left = left[problem.shapes.has_several_roles[problem.jobs.job_form[left]]]
     return left[np.sort(np.unique(problem.jobs.job_form[left], return_index=True)[1])]
 

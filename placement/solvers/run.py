@@ -89,7 +89,7 @@ class Run:
         """The jobs in play: by tier, then worth for their size, then largest first, then as listed."""
         jobs, shapes = self.problem.jobs, self.problem.shapes
         size = np.maximum(shapes.form_gpus, 1e-4)[jobs.job_form]
-        density = np.round(jobs.job_admitted / size, 9) * (size > 1e-4)
+        density = np.rint(jobs.job_admitted / size * 1e9) * (size > 1e-4)
         bulk = (shapes.part_demand / np.maximum(self.problem.nodes.capacity.max(axis=0), 1)).sum(axis=1)
         task_bulk = bulk[shapes.role_part[shapes.shape_roles[shapes.form_shapes[:-1]]]][jobs.job_form]
         within = shapes.form_within[jobs.job_form]

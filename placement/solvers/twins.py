@@ -12,6 +12,8 @@ from placement.problem.assignment import NONE, Assignment
 def earliest_first(problem: Problem, assignment: Assignment) -> Assignment:
     """Among jobs that differ only in name, hands the places to those listed first."""
     jobs, placed = problem.jobs, assignment.placed
+    if placed.all():
+        return assignment
     order = np.argsort(jobs.job_kind, kind="stable")
     kind = jobs.job_kind[order]
     deserves = np.arange(len(order)) - np.searchsorted(kind, kind) < np.bincount(jobs.job_kind, placed)[kind]

@@ -1,6 +1,8 @@
+import ast
 import math
 import time
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -124,3 +126,13 @@ def test_glancing_at_full_and_idle_domains_changes_no_place(family):
     placed = np.repeat(slowly.placed, np.diff(run.problem.jobs.task_start))
     assert np.array_equal(slowly.job_shape, run.best.job_shape)
     assert np.array_equal(slowly.task_node[placed], run.best.task_node[placed])
+
+
+def test_no_kernel_calls_an_entry():
+    """A cached entry has no code to link, so the call would crash."""
+    trees = [ast.parse(path.read_text()) for path in Path(placement.__file__).parent.glob("**/kernel/*.py")]
+    compiled = [node for tree in trees for node in tree.body if getattr(node, "decorator_list", None)]
+    entries = {node.name for node in compiled if ast.unparse(node.decorator_list[0]) == "entry"}
+    called = {ast.unparse(call.func) for node in compiled for call in ast.walk(node) if isinstance(call, ast.Call)}
+    assert "act" in entries
+    assert entries & called == set()

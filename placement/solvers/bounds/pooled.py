@@ -173,6 +173,8 @@ def ideal_goodput(problem: Problem, waiting: Ints, form: Ints | None = None) -> 
     form = jobs.job_form[waiting] if form is None else form
     goodput = jobs.job_weight[waiting] * problem.shapes.form_gpus[form]
     trains = jobs.job_profile[waiting] >= 0
+    if not trains.any():
+        return goodput
     profile = jobs.profile_at(waiting, form)[trains]
     waits_s = least_delay_s(problem, profile, form[trains]) + jobs.profile_node_s[profile]
     hosts = (problem.nodes.capacity[:, GPUS] > 0) | problem.room.hosting
