@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from placement.models import limits
+from placement.models.fields import Positive
 from placement.models.request import MeasuredStep, Network, Quantity, Training
 
 USUAL_NODE_GBPS = 100.0
 
-_Positive = Annotated[float, Meta(ge=1e-6, le=1e9)]
 _Gpus = Annotated[int, Meta(ge=1, le=limits.MAX_GPUS_PER_NODE)]
 _Measurements = Annotated[list[MeasuredStep], Meta(max_length=limits.MAX_MEASUREMENTS)]
 
@@ -20,8 +20,8 @@ class CalibrationRequest(Struct, frozen=True, kw_only=True, forbid_unknown_field
     measurements: _Measurements
     test: _Measurements = []
     """Runs on other placements, to judge the fit by. Without them, each measurement is left out in turn."""
-    node_gbps: _Positive | None = None
-    gpu_gbps: _Positive | None = None
+    node_gbps: Positive | None = None
+    gpu_gbps: Positive | None = None
     gpus_per_task: _Gpus | None = None
     pattern: Literal["ring", "all_to_all"] = "ring"
     bytes_per_step: Quantity | None = None

@@ -9,19 +9,13 @@ from msgspec import Meta, Struct
 
 from placement.models import limits
 from placement.models.answer import StoppedBy
+from placement.models.fields import about
 from placement.models.request import Job
 
 Name = Annotated[str, Meta(min_length=1, max_length=limits.MAX_NAME_LENGTH // 4)]
 """Short enough that a job's name can be made of several."""
-Count = Annotated[int, Meta(ge=1, le=limits.MAX_TASKS)]
 Natural = Annotated[int, Meta(ge=0, le=limits.MAX_TASKS)]
-Positive = Annotated[float, Meta(ge=1e-6, le=1e9)]
-NotNegative = Annotated[float, Meta(ge=0, le=1e9)]
 Share = Annotated[float, Meta(ge=0, le=1)]
-
-
-def about(description: str) -> Meta:
-    return Meta(description=description)
 
 
 class PlanInput(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from placement.models.errors import InputError
-from placement.models.plans.base import Name, NotNegative, PlanInput, about
+from placement.models.fields import NotNegative, about
+from placement.models.plans.base import Name, PlanInput
 from placement.models.quantities import thousandths
 from placement.models.request import Quantity
 from placement.models.resolved import WHOLE

@@ -4,18 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from placement.models.plans.base import (
-    Count,
-    Name,
-    Natural,
-    NotNegative,
-    Plan,
-    PlanInput,
-    PlanRequest,
-    Positive,
-    Share,
-    about,
-)
+from placement.models.fields import Count, NotNegative, Positive, about
+from placement.models.plans.base import Name, Natural, Plan, PlanInput, PlanRequest, Share
 from placement.models.plans.layers import MAX_LAYERS, Layer
 from placement.models.request import Quantity
 

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from placement.models.plans.base import Name, NotNegative, Plan, PlanInput, PlanRequest, Positive, about
+from placement.models.fields import NotNegative, Positive, about
+from placement.models.plans.base import Name, Plan, PlanInput, PlanRequest
 from placement.models.plans.layers import MAX_LAYERS, Layer, Seconds
 from placement.models.request import Quantity
 
