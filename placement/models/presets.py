@@ -5,7 +5,6 @@ from typing import NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from placement.models.errors import InputError
-from placement.models.hardware import known_model
 from placement.models.request import Network, Transformer
 from placement.models.resolved import NODE
 from placement.models.wording import show, suggest
@@ -28,11 +27,6 @@ TRANSFORMERS = {
     "mixtral-8x7b": replace(_dense(46.7e9, 32, 4096, 4096), expert_parameters=45.1e9, experts=8, active_experts=2),
     "deepseek-v3": replace(_dense(671e9, 61, 7168, 4096), expert_parameters=654e9, experts=256, active_experts=8),
 }
-
-A100_TFLOPS = 312
-_TFLOPS = {"v100": 125, "t4": 65, "a10": 125, "a30": 165, "a40": 150, "a100": A100_TFLOPS, "l4": 121, "l40": 181}
-_TFLOPS |= {"l40s": 362, "h100": 989, "h200": 989, "b200": 2250, "gb200": 2500, "mi300x": 1307}
-"""Dense, in 16 bits, by family."""
 
 
 class System(NamedTuple):
@@ -63,13 +57,6 @@ def preset(table: dict[str, _Preset], name: str, path: str) -> _Preset:
         if list(filter(str.isalnum, known)) == list(filter(str.isalnum, name.casefold())):
             return found
     raise InputError(path, f"unknown preset {show(name)}", suggest(name, table, f"Use one of {', '.join(table)}"), name)
-
-
-def speed_beside_a100(gpu_model: str) -> float | None:
-    """By peak arithmetic. None for a model that is not known."""
-    model = known_model(gpu_model)
-    tflops = model and _TFLOPS.get(model.families[0])
-    return tflops / A100_TFLOPS if tflops else None
 
 
 def with_system(network: Network) -> Network:

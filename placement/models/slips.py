@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from placement.models.presets import speed_beside_a100
+from placement.models.hardware import speed_beside_a100
 from placement.models.quantities import show_amount
 from placement.models.resolved import GPU, WHOLE, Amounts, Resolved, RoleNeeds, Selection
 from placement.models.wording import show, suggest

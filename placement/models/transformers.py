@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from placement.models.errors import InputError
-from placement.models.presets import A100_TFLOPS, TRANSFORMERS, preset, speed_beside_a100
+from placement.models.hardware import A100_TFLOPS, speed_beside_a100
+from placement.models.presets import TRANSFORMERS, preset
 from placement.models.request import Training, Transformer
 
 _BYTES = 2
