@@ -7,8 +7,8 @@ from statistics import fmean, median
 from placement.bench import report
 from placement.bench.results import Race, Results
 from placement.models import comparing
+from placement.models.wording import counted
 from placement.viewing.view import Chart, Series, Table, View
-from placement.viewing.wording import counted
 
 _TITLES = "Our solvers", "Against the best peer", "Evictions and moves"
 

@@ -13,7 +13,7 @@ from placement.models.calibration import USUAL_NODE_GBPS, Calibration, Calibrati
 from placement.models.decoding import Source, read
 from placement.models.errors import InputError
 from placement.models.limits import MAX_GPUS_PER_NODE, MAX_MEASURED_GPUS, MAX_SIZES, require_at_most
-from placement.models.quantities import thousandths
+from placement.models.quantities import in_bytes, thousandths
 from placement.models.request import MeasuredStep, Network, Quantity, Training
 from placement.models.resolved import NODE, WHOLE
 from placement.models.wording import placed_under, show
@@ -99,11 +99,7 @@ def _doubts(request: CalibrationRequest, training: Training) -> Iterator[str]:
 
 def _with_known_bytes(training: Training, known: Quantity, notes: list[str]) -> Training:
     """The same step times for the job alone. But hidden traffic loads links too, which slows its neighbours."""
-    try:
-        size = thousandths(known) / WHOLE
-    except InputError as error:
-        raise placed_under("bytes_per_step", error) from None
-    exposed = float(training.bytes_per_step or 0)
+    size, exposed = in_bytes(known, "bytes_per_step"), float(training.bytes_per_step or 0)
     if exposed < size:
         return replace(training, bytes_per_step=known, overlap=round(1 - exposed / size, 6))
     notes.append(f"The runs lose more time than sending {known} takes at these speeds, so the fitted size is kept.")

@@ -11,9 +11,10 @@ from placement.formats.hostlist import compress
 from placement.models.answer import Allocation, Answer, Phase, Reservation, Score, Task, Verdict
 from placement.models.request import Request
 from placement.models.resolved import Resolved
+from placement.models.wording import counted, number
 from placement.viewing.seating import Seating
 from placement.viewing.terminal import cluster_map
-from placement.viewing.wording import counted, number, score_rows
+from placement.viewing.wording import score_rows
 
 Item = TypeVar("Item")
 

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from placement.engine.quotas import LimitExplainer
 from placement.engine.reservations import has_no_place, kept_out, why_kept_out
 from placement.engine.shortages import PowerExplainer
-from placement.engine.wording import amount, counted, describe_bar, describe_role, describe_rules
+from placement.engine.wording import amount, describe_bar, describe_role, describe_rules
 from placement.models.answer import Reason, Unplaced
 from placement.models.resolved import GPU, WHOLE, Gang, RoleNeeds
+from placement.models.wording import counted
 from placement.problem.arrays import Floats, Ints, floats
 from placement.problem.assignment import NONE
 from placement.problem.eligibility import ANY_MODEL

@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from placement.engine.wording import counted, plain
 from placement.models.answer import Reservation
-from placement.models.wording import show
+from placement.models.wording import counted, number, show
 from placement.problem import Problem
 from placement.problem.arrays import Bools, Ints
 from placement.problem.withholding import close_nodes
@@ -52,14 +51,14 @@ def kept_out(run: Run, reserved: Reserved, jobs: Ints) -> Bools:
 
 def why_kept_out(problem: Problem, hold: Hold) -> str:
     holder = problem.resolved.request.jobs[hold.job]
-    why = "awaits repair" if holder.running else f"has waited {plain(holder.waited_s)} s"
+    why = "awaits repair" if holder.running else f"has waited {number(holder.waited_s)} s"
     who = f"{show(holder.name)}, which {why}"
     if problem.resolved.request.options.strict_order:
         return f"it fitted, but under strict_order it may not pass {who}"
     way_in = "when that can start is not known, so only a job that it can preempt may go there"
     if math.isfinite(hold.start_in_s):
         way_in = (
-            f"only a job that it can preempt, or whose duration_s is at most {plain(hold.start_in_s)}, may go there"
+            f"only a job that it can preempt, or whose duration_s is at most {number(hold.start_in_s)}, may go there"
         )
     if problem.markers.marking or problem.budgets.charges(hold.place.shape):
         way_in += ", and no job may stand in its way by a queue's limit or a rule about neighbours"

@@ -2,12 +2,9 @@
 
 from placement.models.request import Job
 from placement.models.resolved import GPU, WHOLE, Gang, RoleNeeds, Selection, Sharing
+from placement.models.wording import counted, number
 
 _BINARY_UNITS = (("Ti", 2**40), ("Gi", 2**30), ("Mi", 2**20))
-
-
-def counted(number: float, noun: str) -> str:
-    return f"{plain(number)} {noun}{'' if 0 < number <= 1 else 's'}"
 
 
 def amount(resource: str, thousandths: float) -> str:
@@ -16,8 +13,8 @@ def amount(resource: str, thousandths: float) -> str:
         return counted(value, "GPU")
     for suffix, size in _BINARY_UNITS:
         if value >= size:
-            return f"{plain(value / size)}{suffix} {resource}"
-    return f"{plain(value)} {resource}"
+            return f"{number(value / size)}{suffix} {resource}"
+    return f"{number(value)} {resource}"
 
 
 def describe_role(role: RoleNeeds, named: bool, levels: list[str]) -> str:
@@ -69,9 +66,5 @@ def _describe_within(gang: Gang, job: Job, levels: list[str]) -> str:
         return ""
     level = levels[gang.within]
     if job.prefer is not None and job.within != level:
-        return f", all in one {level} until it has waited {plain(job.prefer.wait_s)} s"
+        return f", all in one {level} until it has waited {number(job.prefer.wait_s)} s"
     return f", all in one {level}"
-
-
-def plain(number: float) -> str:
-    return f"{number:,.3f}".rstrip("0").rstrip(".")

@@ -9,10 +9,10 @@ from placement.models.errors import InputError, UnsupportedError
 from placement.models.fleet import level_index
 from placement.models.grouping import require_unique
 from placement.models.limits import MAX_HOPS, require_at_most
-from placement.models.quantities import thousandths
+from placement.models.quantities import in_bytes
 from placement.models.request import Axis, Job, Training
-from placement.models.resolved import GPU, WHOLE, Exchange, Gang, Profile, Stages
-from placement.models.wording import placed_under, show
+from placement.models.resolved import GPU, Exchange, Gang, Profile, Stages
+from placement.models.wording import show
 
 
 def require_one_size(job: Job) -> None:
@@ -67,10 +67,7 @@ def exchanges_of(training: Training) -> tuple[Exchange, ...]:
         path = f"axes[{position}].bytes_per_step"
         if axis.bytes_per_step is None and axis.size > 1:
             raise InputError(path, "is missing", "State it, or give the job's `model` to derive it from")
-        try:
-            exchanges.append(Exchange(axis.name, axis.size, thousandths(axis.bytes_per_step or 0) / WHOLE))
-        except InputError as error:
-            raise placed_under(path, error) from None
+        exchanges.append(Exchange(axis.name, axis.size, in_bytes(axis.bytes_per_step or 0, path)))
     return tuple(exchanges)
 
 

@@ -8,6 +8,8 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from placement.models.wording import number
+
 MILLIWATTS, MICROWATTS = 10**3, 10**6
 """In a watt."""
 AMPLE = 1 << 60
@@ -56,4 +58,4 @@ def matching(modes: tuple[Mode, ...], name: str | None, limit_w: float | None) -
 
 
 def show_watts(microwatts: int) -> str:
-    return f"{microwatts / MICROWATTS:,.3f}".rstrip("0").rstrip(".") + " W"
+    return f"{number(microwatts / MICROWATTS)} W"

@@ -9,12 +9,15 @@ from placement.models import speed
 from placement.models.axes import exchanges_of, require_few_hops
 from placement.models.errors import InputError, UnsupportedError
 from placement.models.grouping import fingerprint, require_unique
-from placement.models.quantities import thousandths
+from placement.models.quantities import in_bytes
 from placement.models.request import Job, Training
-from placement.models.resolved import GPU, SERVER_ROLE, WHOLE, Fleet, Gang, Profile
+from placement.models.resolved import GPU, SERVER_ROLE, Fleet, Gang, Profile
 from placement.models.sizes import measurements
 from placement.models.transformers import with_model
 from placement.models.wording import placed_under
+
+WITHOUT_TRAINING = Profile(Training(compute_s=1, bytes_per_step=0), "ring", compute_s=1, bytes_per_step=0, speed={})
+"""Stands in for a job that has no `training` block: it sends nothing, and runs at speed 1."""
 
 
 def resolve_profiles(
@@ -126,10 +129,7 @@ def _profile(training: Training, gang: Gang, fleet: Fleet) -> Profile:
 def _bytes_per_step(training: Training) -> float:
     if training.bytes_per_step is None:
         raise InputError("bytes_per_step", "is missing", "State it, or give the job's `axes` or `model`")
-    try:
-        return thousandths(training.bytes_per_step) / WHOLE
-    except InputError as error:
-        raise placed_under("bytes_per_step", error) from None
+    return in_bytes(training.bytes_per_step, "bytes_per_step")
 
 
 def _measured_steps(training: Training) -> dict[tuple[tuple[int, ...], str | None], float]:

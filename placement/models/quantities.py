@@ -38,6 +38,14 @@ def thousandths(quantity: Quantity) -> int:
     return max(1, int((exact * WHOLE).to_integral_value(ROUND_HALF_UP))) if exact else 0
 
 
+def in_bytes(quantity: Quantity, path: str = "") -> float:
+    """Raises `InputError` at `path`."""
+    try:
+        return thousandths(quantity) / WHOLE
+    except InputError as error:
+        raise placed_under(path, error) from None
+
+
 def _exact(quantity: Quantity) -> Decimal:
     if isinstance(quantity, float) and math.isfinite(quantity):
         return Decimal(repr(quantity))

@@ -1,4 +1,4 @@
-"""Pieces of the messages that tell people what to fix."""
+"""Pieces of messages: values, numbers and remedies as people read them."""
 
 import reprlib
 from collections.abc import Collection
@@ -35,3 +35,12 @@ def placed_under(prefix: str, error: InputError) -> InputError:
     """The same error, for a path that was relative to `prefix`."""
     path = f"{prefix}.{error.path}" if error.path else prefix
     return type(error)(path, error.problem, error.remedy, error.value)
+
+
+def number(value: float | None, decimals: int = 3) -> str:
+    """With separators, and without trailing zeros."""
+    return "-" if value is None else f"{value:,.{decimals}f}".rstrip("0").rstrip(".")
+
+
+def counted(value: float, noun: str) -> str:
+    return f"{number(value)} {noun}{'' if 0 < value <= 1 else 's'}"

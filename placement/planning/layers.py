@@ -8,7 +8,8 @@ import numpy as np
 
 from placement.models.errors import InputError
 from placement.models.plans.graphs import in_order, predecessors, successors
-from placement.models.plans.layers import Layer, Seconds, read_by, size
+from placement.models.plans.layers import Layer, Seconds, read_by
+from placement.models.quantities import in_bytes
 from placement.models.wording import show, suggest
 from placement.problem.arrays import Floats, Ints, floats, ints
 
@@ -71,7 +72,9 @@ def compile_graph(layers: Sequence[AnyLayer], path: str) -> Graph[AnyLayer]:
     ordered, paths = [layers[listed] for listed in order], [f"{path}[{listed}]" for listed in order]
 
     def sizes(field: str) -> Floats:
-        return floats([size(getattr(layer, field), f"{at}.{field}") for layer, at in zip(ordered, paths, strict=True)])
+        return floats(
+            [in_bytes(getattr(layer, field), f"{at}.{field}") for layer, at in zip(ordered, paths, strict=True)]
+        )
 
     edges = ints([(other, place) for place, inputs in enumerate(before) for other in inputs]).reshape(-1, 2)
     return Graph(ordered, paths, before, successors(before), edges, sizes("output_bytes"), sizes("memory"))
@@ -81,6 +84,6 @@ def memory_limit(memory: float | str | None, path: str) -> float:
     """In bytes; infinite if none is stated."""
     if memory is None:
         return np.inf
-    if not (limit := size(memory, path)):
+    if not (limit := in_bytes(memory, path)):
         raise InputError(path, "0 leaves room for nothing", "State a size, or leave it out for no limit", memory)
     return limit

@@ -11,12 +11,11 @@ from placement.models.request import Request
 from placement.models.resolved import GPU, WHOLE, Fleet
 from placement.models.resolving import resolve
 from placement.models.timed import resolve_timed
-from placement.models.wording import show
+from placement.models.wording import counted, show
 from placement.viewing.comparison import compare_with_kueue
 from placement.viewing.outcomes import outcome_of
 from placement.viewing.schedules import schedule_view
 from placement.viewing.view import Placement, View
-from placement.viewing.wording import counted
 
 
 def needs_time(request: Request) -> bool:

@@ -6,11 +6,11 @@ from placement.models import comparing
 from placement.models.answer import Proposal, ProposedUnplaced, Score
 from placement.models.checker import check
 from placement.models.resolved import Resolved
+from placement.models.wording import counted, number
 from placement.peers import RULES, CannotExpressError
 from placement.peers.preempting import preempt_like_kueue
 from placement.viewing.outcomes import gpus_started, outcome_of
 from placement.viewing.view import Outcome
-from placement.viewing.wording import counted, number
 
 _SUBJECT = "our rewrite of Kueue's rule"
 _NO_PLACE = "The rule takes one job at a time, and found no place for this one in its turn."

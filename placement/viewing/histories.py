@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Mapping
 
 from placement.models.history import MOST_MOMENTS, History
+from placement.models.wording import counted
 from placement.viewing.view import Chart, Series
-from placement.viewing.wording import counted, time_span, time_unit
+from placement.viewing.wording import time_span, time_unit
 
 
 def timeline(history: History, title: str = "Timeline", beside: Iterable[History] = ()) -> Chart:

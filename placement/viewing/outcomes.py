@@ -5,10 +5,11 @@ from collections.abc import Iterable
 
 from placement.models.answer import Answer, Proposal, Score, Task
 from placement.models.resolved import Resolved
+from placement.models.wording import counted
 from placement.viewing.seating import Seating
 from placement.viewing.uplinks import Pace, measure_uplinks
 from placement.viewing.view import Figure, JobView, Outcome, Seat
-from placement.viewing.wording import counted, score_table, standing
+from placement.viewing.wording import score_table, standing
 
 _MOST_NAMED = 8
 

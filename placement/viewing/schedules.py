@@ -8,9 +8,10 @@ from placement.models.checker.arrays import floats
 from placement.models.history import History, history_of
 from placement.models.resolved import GPU, WHOLE
 from placement.models.timed import Timed
+from placement.models.wording import counted
 from placement.viewing import histories
 from placement.viewing.view import Figure, Table, View
-from placement.viewing.wording import counted, score_table, standing, time_span
+from placement.viewing.wording import score_table, standing, time_span
 
 
 def schedule_view(timed: Timed, answer: Proposal, score: Score, heading: View) -> View:

@@ -6,9 +6,9 @@ from itertools import groupby
 from string import ascii_uppercase
 
 from placement.models.resolved import WHOLE
+from placement.models.wording import counted
 from placement.viewing.seating import Seating
 from placement.viewing.view import COLOURS, FREE, SHARED
-from placement.viewing.wording import counted
 
 MOST_LINES = 16
 _WRAPPED_LINES = 8

@@ -1,9 +1,10 @@
-"""Numbers and scores as people read them."""
+"""Times and scores as people read them."""
 
 from collections.abc import Mapping, Sequence
 
 from placement.models.answer import Answer, Proposal, Score
 from placement.models.request import Request
+from placement.models.wording import number
 from placement.viewing.view import Figure, Table
 
 _UNITS = (86400, "d"), (3600, "h"), (60, "min"), (1, "s")
@@ -16,14 +17,6 @@ _OBJECTIVES = {
     "makespan_s": ("", "The time until the last job finishes, at modelled speeds. Lower is better."),
     "utility": ("utility", "Utility: the sum of what each job's outcome is worth, at modelled speeds."),
 }
-
-
-def number(value: float | None, decimals: int = 3) -> str:
-    return "-" if value is None else f"{value:,.{decimals}f}".rstrip("0").rstrip(".")
-
-
-def counted(value: float, noun: str) -> str:
-    return f"{number(value)} {noun}{'' if value == 1 else 's'}"
 
 
 def time_unit(seconds: float) -> tuple[int, str]:

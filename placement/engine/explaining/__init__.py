@@ -9,11 +9,11 @@ from placement.engine.explaining.ladders import Ladders
 from placement.engine.explaining.quotas import quota_ladders
 from placement.engine.explaining.trials import Trials
 from placement.engine.warming import warm_up
-from placement.engine.wording import counted
 from placement.models.answer import Answer, Reason
 from placement.models.applying import not_among, running_tasks
 from placement.models.explanation import ChangeKind, Explanation, job_index
 from placement.models.resolved import Resolved
+from placement.models.wording import counted
 
 _MOST_NAMES = 5
 

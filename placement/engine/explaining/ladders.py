@@ -7,12 +7,13 @@ from functools import partial
 from typing import Any
 
 from placement.engine.explaining.editing import Edits
-from placement.engine.wording import amount, counted
+from placement.engine.wording import amount
 from placement.models.explanation import ChangeKind
 from placement.models.limits import MAX_INTEGER
 from placement.models.quantities import amounts_of, gpu_key
 from placement.models.request import Role
 from placement.models.resolved import GPU, WHOLE, Resolved
+from placement.models.wording import counted
 
 _MOST_TAINTS = 8
 _CUTS = 8

@@ -12,11 +12,11 @@ from placement.models.checker.arrays import Array, distinct, floats, greatest, i
 from placement.models.checker.layout import Layout
 from placement.models.devices import device_count
 from placement.models.hops import Hops, hops_of
-from placement.models.request import Pattern, Training
+from placement.models.profiles import WITHOUT_TRAINING
+from placement.models.request import Pattern
 from placement.models.resolved import Profile
 
 _PATTERNS: tuple[str, ...] = get_args(Pattern)
-_SILENT = Profile(Training(compute_s=1, bytes_per_step=0), "ring", compute_s=1, bytes_per_step=0, speed={})
 """Stands in for the profile of a job without `training`."""
 
 
@@ -50,7 +50,9 @@ class Traffic:
         self._layout = layout
         self._network = layout.resolved.fleet.network
         numbers, self._profile = distinct(integers(map(layout.resolved.profile_of.__getitem__, layout.jobs)))
-        self._profiles = [layout.resolved.profiles[number] if number >= 0 else _SILENT for number in numbers.tolist()]
+        self._profiles = [
+            layout.resolved.profiles[number] if number >= 0 else WITHOUT_TRAINING for number in numbers.tolist()
+        ]
         self._gigabits = self._each(lambda p: p.bytes_per_step) / speed.BYTES_PER_GIGABIT
         pattern = integers([_PATTERNS.index(profile.pattern) for profile in self._profiles])[self._profile]
         self._senders = {

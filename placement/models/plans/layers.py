@@ -3,13 +3,9 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from placement.models.errors import InputError
 from placement.models.fields import NotNegative, about
 from placement.models.plans.base import Name, PlanInput
-from placement.models.quantities import thousandths
 from placement.models.request import Quantity
-from placement.models.resolved import WHOLE
-from placement.models.wording import placed_under
 
 MAX_LAYERS = 5000
 
@@ -36,14 +32,6 @@ def read_by(layers: Sequence[Layer]) -> list[list[str]]:
         layer.after if layer.after is not None else [layers[place - 1].name] if place else []
         for place, layer in enumerate(layers)
     ]
-
-
-def size(quantity: Quantity, path: str = "") -> float:
-    """In bytes. Raises `InputError`."""
-    try:
-        return thousandths(quantity) / WHOLE
-    except InputError as error:
-        raise placed_under(path, error) from None
 
 
 def sending_s(size_bytes: float, gbps: float | None) -> float:

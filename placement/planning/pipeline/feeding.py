@@ -5,8 +5,9 @@ from collections import Counter
 
 from placement.models.errors import InputError
 from placement.models.grouping import require_unique
-from placement.models.plans.layers import sending_s, size
+from placement.models.plans.layers import sending_s
 from placement.models.plans.pipeline import Feeder, FeederPool, FeederShare
+from placement.models.quantities import in_bytes
 from placement.models.request import Role
 from placement.models.wording import show, suggest
 from placement.planning.layers import ROUNDING
@@ -34,7 +35,7 @@ class Feeding:
             raise InputError(f"{path}.pool", f"there is no pool {show(feeder.pool)}", remedy, feeder.pool)
         works = {
             "core_s": feeder.core_s,
-            "sent_bytes": sending_s(size(feeder.sent_bytes or 0, f"{path}.sent_bytes"), 1),
+            "sent_bytes": sending_s(in_bytes(feeder.sent_bytes or 0, f"{path}.sent_bytes"), 1),
         }
         needed = "core_s" if self._pools[feeder.pool].cores else "sent_bytes"
         if not (work := works.pop(needed)) or any(works.values()):

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from placement.models.applying import benched
 from placement.models.drawing import model_at
 from placement.models.draws import Mode, on_model
-from placement.models.request import Training
-from placement.models.resolved import WHOLE, Profile, Resolved
+from placement.models.profiles import WITHOUT_TRAINING
+from placement.models.resolved import WHOLE, Resolved
 from placement.problem import compile_problem
 from placement.problem.arrays import floats, ints
 from placement.problem.withholding import carried_over
@@ -22,7 +22,6 @@ from placement.solvers.twins import earliest_first
 
 _FILLS = 1.0, 0.97, 0.92, 0.7
 """The shares of the pool's spare power that the trials hand out. The less, the more easily the jobs fit."""
-_WITHOUT_TRAINING = Profile(Training(compute_s=1, bytes_per_step=0), "ring", compute_s=1, bytes_per_step=0, speed={})
 
 
 def spread(
@@ -111,7 +110,7 @@ class _Aims:
                 known[key] = len(gangs), len(profiles) if len(aims) > 1 else profile
                 gangs.append(replace(gang, draws=draws))
                 if len(aims) > 1:
-                    own = profiles[profile] if profile >= 0 else _WITHOUT_TRAINING
+                    own = profiles[profile] if profile >= 0 else WITHOUT_TRAINING
                     profiles.append(replace(own, speed={m: own.speed.get(m, 1) * aims[m].gain for m in aims}))
             gang_of[job], profile_of[job] = known[key]
         request = replace(resolved.request, warm_start=None)

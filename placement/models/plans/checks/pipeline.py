@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from placement.models.plans.checks import exceeds, misreported, misstated
-from placement.models.plans.layers import read_by, sending_s, size
+from placement.models.plans.layers import read_by, sending_s
 from placement.models.plans.pipeline import PipelinePlan, PipelineRequest
+from placement.models.quantities import in_bytes
 
 
 def faults(request: PipelineRequest, plan: PipelinePlan) -> Iterator[str]:
@@ -20,7 +21,7 @@ def faults(request: PipelineRequest, plan: PipelinePlan) -> Iterator[str]:
     replicas = [([stage.gpu_model], stage.replicas) for stage in plan.stages]
     if [(role.gpu_models, role.count) for role in roles if "gpu" in role.resources] != replicas:
         yield "its jobs are not its stages"
-    if sum(size(role.resources.get("cpu", 0)) for role in roles) != sum(each.cores or 0 for each in plan.feeders):
+    if sum(in_bytes(role.resources.get("cpu", 0)) for role in roles) != sum(each.cores or 0 for each in plan.feeders):
         yield "its jobs do not have its feeders' cores"
 
 
@@ -34,7 +35,7 @@ def _feeders(request: PipelineRequest, plan: PipelinePlan) -> Iterator[str]:
             yield f"{feeder.name} gets nothing"
             return
         taken[feeder.pool] += units
-        time_s = feeder.core_s / units if feeder.core_s else sending_s(size(feeder.sent_bytes or 0), units)
+        time_s = feeder.core_s / units if feeder.core_s else sending_s(in_bytes(feeder.sent_bytes or 0), units)
         yield from misstated(f"the time of {feeder.name}", given.time_s, feeder.fixed_s + time_s)
         if exceeds(given.time_s * plan.rate_per_s, 1):
             yield f"{feeder.name} stalls the pipeline"
@@ -59,7 +60,7 @@ def _stages(request: PipelineRequest, plan: PipelinePlan, missed: list[tuple[str
     receiving_s = [0.0] * (len(plan.stages) + 1)
     for name, layer in layers.items():
         for number in range(stage_of[name] + 1, last_read[name] + 1):
-            receiving_s[number] += sending_s(size(layer.output_bytes), request.gbps)
+            receiving_s[number] += sending_s(in_bytes(layer.output_bytes), request.gbps)
 
     kinds = {kind.model: kind for kind in request.gpus}
     left, latency_s, rate = 1.0, 0.0, plan.rate_per_s
@@ -77,7 +78,7 @@ def _stages(request: PipelineRequest, plan: PipelinePlan, missed: list[tuple[str
             yield f"stage {number + 1} cannot keep up"
         latency_s += receiving_s[number] + compute_s
         used[kind.model] += stage.replicas
-        fullest[kind.model] = max(fullest[kind.model], sum(size(layers[name].memory) for name in stage.layers))
+        fullest[kind.model] = max(fullest[kind.model], sum(in_bytes(layers[name].memory) for name in stage.layers))
     latency_s += (1 / plan.stages[-1].share - 1) / rate
     yield from misstated("latency_s", plan.latency_s or 0, latency_s)
     if exceeds(latency_s, request.max_latency_s):
@@ -85,7 +86,7 @@ def _stages(request: PipelineRequest, plan: PipelinePlan, missed: list[tuple[str
     for number, kind in enumerate(request.gpus):
         if exceeds(used[kind.model], kind.count):
             yield f"it uses more of {kind.model} than there are"
-        if kind.memory is not None and exceeds(fullest[kind.model], size(kind.memory)):
+        if kind.memory is not None and exceeds(fullest[kind.model], in_bytes(kind.memory)):
             missed.append((f"gpus[{number}].memory", fullest[kind.model]))
     cost = sum(count * (kinds[model].cost_per_hour or 0) for model, count in used.items())
     yield from misstated("value", plan.value, cost if request.objective == "cost" else used.total())

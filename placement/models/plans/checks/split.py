@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from placement.models.plans.checks import exceeds, misreported, misstated
-from placement.models.plans.layers import Seconds, read_by, sending_s, size
+from placement.models.plans.layers import Seconds, read_by, sending_s
 from placement.models.plans.split import SplitPlan, SplitRequest, SplitWorkload, Tier
+from placement.models.quantities import in_bytes
 
 
 @dataclass
@@ -78,12 +79,12 @@ def _uses(tiers: list[Tier], workload: SplitWorkload, tier_of: dict[str, int], t
             furthest[name] = max(furthest[name], tier_of[layer.name])
     uses = [_Use() for _ in tiers]
     for layer in workload.layers:
-        at, output = tier_of[layer.name], size(layer.output_bytes)
+        at, output = tier_of[layer.name], in_bytes(layer.output_bytes)
         work_s = _time(layer.time_s, tiers[at]) + (_time(layer.backward_s, tiers[at]) if layer.name in trained else 0)
         slices = tiers[0].devices if layer.partial and not at else 1
         uses[at].work_s += work_s
         uses[at].compute_s += work_s / slices
-        uses[at].memory += size(layer.memory) + (output if layer.cacheable and at else 0)
+        uses[at].memory += in_bytes(layer.memory) + (output if layer.cacheable and at else 0)
         for link in range(at, furthest[layer.name]):
             uses[link].sent_bytes += output * (1 if link else slices)
     return uses
@@ -101,7 +102,7 @@ def _figures(request: SplitRequest, plan: SplitPlan, uses: list[list[_Use]]) -> 
         here = [(rate, own[number]) for rate, own in zip(rates, uses, strict=True)]
         sending = sending_s(sum(rate * use.sent_bytes for rate, use in here), tier.gbps)
         busiest = max(busiest, sending, sum(rate * use.work_s for rate, use in here) / tier.devices)
-        if tier.memory is not None and exceeds(held := sum(use.memory for _, use in here), size(tier.memory)):
+        if tier.memory is not None and exceeds(held := sum(use.memory for _, use in here), in_bytes(tier.memory)):
             missed.append((f"tiers[{number}].memory", held))
 
     value = 0.0
