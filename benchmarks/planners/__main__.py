@@ -1,37 +1,72 @@
-"""`split` and `pipeline` beside their baselines: `python -m benchmarks.planners [KIND ...]`.
+"""The planners beside their baselines: `python -m benchmarks.planners [KIND ...]`.
 
-Each kind's module yields `cases()`: a label and a request. They need `PLACEMENT_DATA`.
+Each kind's module yields `cases(draw)`: a label and its requests. `split` and `pipeline` need `PLACEMENT_DATA`.
 """
 
+import argparse
 import math
-import sys
-import time
 from pkgutil import resolve_name
+from random import Random
+from statistics import median
 
 import placement
-from placement.models.plans.base import Plan
+from placement.models.plans import KINDS
 from placement.planning import warm_up
 
+_HEADER = "Request", "Proved", "Slowest", "Median gap", "Worst gap", "Missed", "Times better than each valid baseline"
 
-def _against_baselines(plan: Plan) -> str:
-    valid = [(other.value, other.name) for other in plan.alternatives if other.valid and other.value is not None]
-    if not valid:
-        return "no baseline is valid"
-    value, name = min(valid) if plan.sense == "min" else max(valid)
-    low, high = sorted([value, plan.value])
-    return f"{high / low if low else math.inf if high else 1:.2f}× {name}"
+
+def _times_better(value, other):
+    low, high = sorted([value, other])
+    return high / low if low else math.inf if high else 1
+
+
+def _against_baselines(plans):
+    gains = {}
+    for plan in plans:
+        for other in plan.alternatives:
+            if other.valid and other.value is not None:
+                gains.setdefault(other.name, []).append(_times_better(plan.value, other.value))
+    ranges = {name: dict.fromkeys([f"{min(each):.2f}", f"{max(each):.2f}"]) for name, each in gains.items()}
+    return "; ".join(f"{name}: {' to '.join(ends)}" for name, ends in ranges.items()) or "none is valid"
+
+
+def _figures(plans):
+    gaps = [plan.gap for plan in plans if plan.gap is not None]
+    return (
+        f"{sum(plan.status == 'optimal' for plan in plans)} of {len(plans)}",
+        f"{max(plan.elapsed_s for plan in plans):.2f} s",
+        *(f"{of(gaps):.2%}" if gaps else "none" for of in (median, max)),
+        "; ".join(f"{each.target} {each.achieved:.4g} for {each.asked:.4g}" for p in plans for each in p.missed[:1]),
+        _against_baselines(plans),
+    )
+
+
+def _print_row(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kinds", nargs="*", default=list(KINDS), metavar="KIND", help=", ".join(KINDS))
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the size of the random requests")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.kinds) - set(KINDS):
+        parser.error(f"there is no planner {min(unknown)}")
+
+    def draw(request, **settings):
+        seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
+        return [request(Random(seed), arguments.scale, **settings) for seed in seeds]
+
+    warm_up()
+    _print_row(*_HEADER)
+    _print_row(*["---"] * len(_HEADER))
+    for kind in arguments.kinds:
+        for label, requests in resolve_name(f"benchmarks.planners.{kind}:cases")(draw):
+            _print_row(f"`{kind}`, {label}", *_figures([placement.plan(kind, each) for each in requests]))
 
 
 if __name__ == "__main__":
-    warm_up()
-    for kind in sys.argv[1:] or ["split", "pipeline"]:
-        for label, request in resolve_name(f"benchmarks.planners.{kind}:cases")():
-            began = time.process_time()
-            plan = placement.plan(kind, request)
-            print(
-                f"{kind:8} {label:38} {plan.elapsed_s:5.2f} s, CPU {time.process_time() - began:5.2f} s,",
-                f"{plan.objective} {plan.value:.4g}, gap {'none' if plan.gap is None else f'{plan.gap:.2%}'},",
-                f"{plan.stopped_by}, {_against_baselines(plan)}",
-                *(f"| {miss.target} {miss.achieved:.4g} for {miss.asked:.4g}" for miss in plan.missed[:1]),
-                flush=True,
-            )
+    main()

@@ -23,7 +23,7 @@ def _with_exits(layers: list[Document]) -> list[Document]:
     return [layer | {"exit_share": 0.4 * (place in exits)} for place, layer in enumerate(layers)]
 
 
-def cases():
+def cases(_draw):
     for name, layers in profiles().items():
         alone_s, weights = total(layers, "time_s"), total(layers, "memory")
         gpus = [
@@ -43,4 +43,4 @@ def cases():
             "impossible rate": {"gpus": few, "rate_per_s": 100 / alone_s},
         }
         for setting, request in settings.items():
-            yield f"{name}: {setting}", common | request
+            yield f"{name}: {setting}", [common | request]

@@ -3,7 +3,7 @@
 from benchmarks.planners.profiles import profiles, total
 
 
-def cases():
+def cases(_draw):
     models = profiles()
     cloud = {"name": "cloud"}
     for name, layers in models.items():
@@ -20,9 +20,9 @@ def cases():
             "three tiers": {"tiers": [{**device, "gbps": 5}, edge, cloud], "objective": "throughput"},
         }
         for setting, request in settings.items():
-            yield f"{name}: {setting}", {"layers": layers, **request}
+            yield f"{name}: {setting}", [{"layers": layers, **request}]
     workloads = [{"name": name, "layers": layers} for name, layers in models.items()]
     yield (
         "all, sharing",
-        {"workloads": workloads, "tiers": [{**storage, "devices": 2}, cloud], "objective": "throughput"},
+        [{"workloads": workloads, "tiers": [{**storage, "devices": 2}, cloud], "objective": "throughput"}],
     )
