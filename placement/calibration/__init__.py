@@ -13,10 +13,10 @@ from placement.models.calibration import USUAL_NODE_GBPS, Calibration, Calibrati
 from placement.models.decoding import Source, read
 from placement.models.errors import InputError
 from placement.models.limits import MAX_GPUS_PER_NODE, MAX_MEASURED_GPUS, MAX_SIZES, require_at_most
-from placement.models.quantities import in_bytes, thousandths
+from placement.models.quantities import in_bytes
 from placement.models.request import MeasuredStep, Network, Quantity, Training
-from placement.models.resolved import NODE, WHOLE
-from placement.models.wording import placed_under, show
+from placement.models.resolved import NODE
+from placement.models.wording import show
 
 FEWEST_PLACEMENTS = 3
 _FOLDS = 5
