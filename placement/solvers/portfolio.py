@@ -9,6 +9,7 @@ from placement.solvers.deciding import decide, may_need_deciding
 from placement.solvers.ilp import ilp, prove_exactly
 from placement.solvers.neighbourhoods import polish
 from placement.solvers.relaxation import relax
+from placement.solvers.replacing import replace_slow_jobs
 from placement.solvers.rounding import round_relaxation, rounding
 from placement.solvers.run import Run
 from placement.solvers.search import Search
@@ -67,6 +68,7 @@ def _relax_and_round(run: Run, term: int, budget: Budget, *, thorough: bool = Fa
 
 def _search_term(run: Run, searcher: Search, term: int, budget: Budget) -> None:
     if term == run.objective_term:
+        replace_slow_jobs(run, budget)
         # Consolidation is the stronger on lone tasks, and the search on gangs.
         lone = run.problem.shapes.form_tasks[run.problem.jobs.job_form[run.queue]] == 1
         consolidate(run, budget.share(0.9 if lone.all() else 0.4))

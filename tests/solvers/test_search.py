@@ -17,8 +17,11 @@ from placement.models.decoding import read
 from placement.models.resolving import resolve
 from placement.problem import compile_problem
 from placement.solvers.board import Board
+from placement.solvers.bounds.pooled import prove_pooled
+from placement.solvers.budget import Budget
 from placement.solvers.kernel import annealing
 from placement.solvers.kernel.moving import ADMISSION
+from placement.solvers.replacing import replace_slow_jobs
 from placement.solvers.run import Run
 from tests.support.builders import job, node, request, role
 from tests.support.random_requests import random_request
@@ -136,3 +139,14 @@ def test_no_kernel_calls_an_entry():
     called = {ast.unparse(call.func) for node in compiled for call in ast.walk(node) if isinstance(call, ast.Call)}
     assert "act" in entries
     assert entries & called == set()
+
+
+def test_a_slow_giant_gives_way_to_many_small_jobs():
+    giant = job("giant", role(32, 8), training={"compute_s": 1, "bytes_per_step": "10G"})
+    small = [job(f"small{number}", role(1, 8)) for number in range(32)]
+    asked = request([node("n[1-32]")], giant, *small, network={"uplink_gbps": {"node": 100}})
+    run = Run(compile_problem(resolve(read(asked, Request))))
+    prove_pooled(run)
+    assert run.worth.goodput < 100
+    replace_slow_jobs(run, Budget(math.inf))
+    assert run.worth.goodput == 256
