@@ -3,6 +3,7 @@
 The public inputs are left out unless `PLACEMENT_DATA` names their folder.
 """
 
+import argparse
 import os
 import statistics
 import tempfile
@@ -40,10 +41,13 @@ def requests():
         yield f"{family}-{nodes}", generated(family, nodes, 100).load()
 
 
-def measure(http, name, request, limit_s):
-    body = msgspec.json.encode(replace(request, options=replace(request.options, time_limit_s=limit_s)))
-    times_s = []
-    for _ in range(REPEATS):
+def measure(http, name, request, limit_s, unseen=False):
+    """With `unseen`, every call renames a node, so that no worker has the cluster compiled."""
+    request, times_s = replace(request, options=replace(request.options, time_limit_s=limit_s)), []
+    for repeat in range(REPEATS if limit_s < 10 else 1):
+        *nodes, last = request.cluster.nodes
+        renamed = replace(request.cluster, nodes=[*nodes, replace(last, name=f"renamed{repeat}")])
+        body = msgspec.json.encode(replace(request, cluster=renamed) if unseen else request)
         started = time.perf_counter()
         reply = http.post("/v1/solve", content=body).raise_for_status()
         times_s.append(time.perf_counter() - started)
@@ -70,11 +74,37 @@ def sampled_memory(service):
         done.set()
 
 
-if __name__ == "__main__":
+@contextmanager
+def measured_service():
+    """A new service and a client for it. Afterwards, prints its peak memory."""
     with tempfile.TemporaryDirectory() as scratch, started_service(Path(scratch, "log")) as running:
         wait_until_ready(running.url)
-        with httpx.Client(base_url=running.url, timeout=60) as client, sampled_memory(running) as memory_mib:
-            for label, each in requests():
-                for seconds in TIME_LIMITS_S:
-                    measure(client, label, each, seconds)
+        with httpx.Client(base_url=running.url, timeout=120) as http, sampled_memory(running) as memory_mib:
+            yield http
         print(f"Peak memory of the service and its workers (PSS, every {SAMPLE_EVERY_S} s): {max(memory_mib):.0f} MiB")
+
+
+def tenfold(seed):
+    """100,000 GPUs with 4,000 gangs, and ten times that."""
+    for times in 1, 10:
+        request = generated("large", 12_500 * times, seed).load()
+        with measured_service() as http:
+            measure(http, f"{times}x, unseen", request, 0, unseen=True)
+            measure(http, f"{times}x, resent", request, 0)
+            measure(http, f"{times}x, resent", request, 2 * times)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tenfold", type=int, metavar="SEED", help=tenfold.__doc__)
+    if (seed := parser.parse_args().tenfold) is not None:
+        tenfold(seed)
+        return
+    with measured_service() as http:
+        for label, request in requests():
+            for seconds in TIME_LIMITS_S:
+                measure(http, label, request, seconds)
+
+
+if __name__ == "__main__":
+    main()
