@@ -237,3 +237,9 @@ def test_public_sites():
     assert all(node.used == {"gpu": 8, "cpu": 34, "memory": "196976Mi"} for node in nodes)
     tara = nodes_of(public(*(f"slurm-sites/tara-testbed/{name}.conf" for name in ("topology", "slurm.nodes"))).request)
     assert (len(tara), tara["tara-m-002"].labels, tara["tara-m-002"].resources["cpu"]) == (10, {"leaf": "s2"}, 8)
+
+
+def test_an_exclusion_labels_only_the_excluded_nodes():
+    request = imported(CONF, queue({"excluded_nodes": "a2"})).request
+    (label,) = request.jobs[0].roles[0].avoid
+    assert [node.name for node in request.cluster.nodes if label in node.labels] == ["a2"]

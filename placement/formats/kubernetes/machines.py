@@ -21,6 +21,7 @@ from placement.models.wording import show, suggest
 HOSTNAME = "kubernetes.io/hostname"
 # Kubernetes allows no space in a label's key, so ours cannot clash with a node's own.
 _VENDOR = "GPU resource"
+_MET, _UNMET = "met", "unmet"
 _MODEL_LABELS = "nvidia.com/gpu.product", "cloud.google.com/gke-accelerator", "amd.com/gpu.product-name"
 
 
@@ -40,7 +41,7 @@ class Machines:
         self._taints = {taint for node in self._nodes.values() for taint in node.spec.taints if _repels(taint)}
         self._read_keys: set[str] = set()
         self._marks: defaultdict[str, dict[str, str]] = defaultdict(dict)
-        self._rule_keys: dict[bytes, str] = {}
+        self._rule_labels: dict[bytes, tuple[str, str]] = {}
         self._used: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._closed: set[str] = set()
 
@@ -65,18 +66,25 @@ class Machines:
     def tolerated(self, tolerations: list[objects.Taint]) -> list[str]:
         return sorted(_text(taint) for taint in self._taints if any(tolerates(each, taint) for each in tolerations))
 
-    def selector(self, rules: list[Rule], needs: Needs) -> Selector:
-        """Lists of allowed values stay as they are. Any other rule becomes a label of the nodes that it admits."""
+    def selectors(self, rules: list[Rule], needs: Needs) -> tuple[Selector, Selector]:
+        """A role's `selector` and `avoid`. Lists of allowed values stay as they are. Any other rule becomes a label."""
         # To the solver, every vendor's GPUs are one resource.
         vendors = [name for name, _ in needs if name in self._vendors and len(self._vendors) > 1]
         allowed: dict[str, list[str]] = {}
+        avoided: Selector = {}
         for rule in [*rules, *(one_rule(_VENDOR, "In", [vendor]) for vendor in vendors)]:
-            for key, values in self._allowed_values(rule):
+            if not (listed := self._listed_values(rule)):
+                key, mark = self._label_for(rule)
+                if mark == _UNMET:
+                    avoided[key] = mark
+                else:
+                    allowed[key] = [mark]
+            for key, values in listed:
                 allowed[key] = [value for value in allowed.get(key, values) if value in values]
         if not all(allowed.values()):
             raise InputError("", "its rules about nodes contradict each other", "Correct its selector or affinity")
         self._read_keys.update(allowed)
-        return {key: values[0] if len(values) == 1 else values for key, values in allowed.items()}
+        return {key: values[0] if len(values) == 1 else values for key, values in allowed.items()}, avoided
 
     def level(self, key: str) -> str:
         """The level for a label's key. A new one goes above the first level whose domains it joins whole."""
@@ -105,18 +113,27 @@ class Machines:
         pairs = {(tuple(map(labels.get, above)), labels.get(key)) for labels in self._labels if above[-1] in labels}
         return len(dict(pairs)) == len(pairs) and all(value is not None for _, value in pairs)
 
-    def _allowed_values(self, rule: Rule) -> list[tuple[str, list[str]]]:
+    def _listed_values(self, rule: Rule) -> list[tuple[str, list[str]]]:
+        """Nothing unless the rule only lists the values that it allows."""
         requirements = rule[0].match_expressions + rule[0].match_fields if len(rule) == 1 else []
-        if requirements and all(requirement.operator == "In" for requirement in requirements):
-            for name in (name for requirement in rule[0].match_fields for name in requirement.values):
-                self._marks[name][NAME_FIELD] = name
-            return [(requirement.key, requirement.values) for requirement in requirements]
+        if not requirements or any(requirement.operator != "In" for requirement in requirements):
+            return []
+        for name in (name for requirement in rule[0].match_fields for name in requirement.values):
+            self._marks[name][NAME_FIELD] = name
+        return [(requirement.key, requirement.values) for requirement in requirements]
+
+    def _label_for(self, rule: Rule) -> tuple[str, str]:
+        """Marks the nodes that it admits or, if there are some and they are fewer, those that it does not."""
         text = msgspec.json.encode(rule)
-        if text not in self._rule_keys:
-            self._rule_keys[text] = key = f"node affinity {len(self._rule_keys) + 1}"
-            for name in set().union(*map(self._index.admitted, rule)):
-                self._marks[name][key] = "met"
-        return [(self._rule_keys[text], ["met"])]
+        if text not in self._rule_labels:
+            admitted = set().union(*map(self._index.admitted, rule))
+            refused = self._nodes.keys() - admitted
+            marked, value = (refused, _UNMET) if 0 < len(refused) < len(admitted) else (admitted, _MET)
+            key = f"node affinity {len(self._rule_labels) + 1}"
+            self._rule_labels[text] = key, value
+            for name in marked:
+                self._marks[name][key] = value
+        return self._rule_labels[text]
 
     def _offer(self, node: objects.Node) -> Needs:
         try:

@@ -198,11 +198,10 @@ class _Translator:
             rules += [*volume_rules(pod, self._snapshot.lookup), *self._repellents.rules(pod)]
         shape = msgspec.json.encode((needs, rules, pod.spec.tolerations, waits))
         if shape not in self._roles:
-            self._roles[shape] = Role(
-                resources=self._machines.resources(needs, waiting=waits),
-                selector=self._machines.selector(rules, needs),
-                tolerations=self._machines.tolerated(pod.spec.tolerations),
-            )
+            resources = self._machines.resources(needs, waiting=waits)
+            selector, avoid = self._machines.selectors(rules, needs)
+            tolerations = self._machines.tolerated(pod.spec.tolerations)
+            self._roles[shape] = Role(resources=resources, selector=selector, avoid=avoid, tolerations=tolerations)
         return shape
 
     def _within(self, topologies: list[Topology]) -> str | None:

@@ -2,26 +2,33 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from placement.formats.slurm import values
 from placement.formats.slurm.records import Share, SlurmJob, SlurmNode, Snapshot
 
 _SIMPLE_CONSTRAINT = re.compile(r"[\w.+:=-]+(?:(?:[&,][\w.+:=-]+)*|(?:\|[\w.+:=-]+)*)")
+_MEASURES: list[Callable[[SlurmNode], int]] = [
+    lambda node: node.cpus,
+    lambda node: node.memory,
+    lambda node: values.gpu_count(node.gres),
+    lambda node: node.threads,
+]
 
 
 class Choice(NamedTuple):
-    """The labels that a job's nodes must have, and the greatest of each resource among those that do."""
+    """The labels that a job's nodes must have and must lack, and the greatest of each resource among those nodes."""
 
     labels: list[str]
+    avoided: list[str]
     models: list[str]
     largest: Share
     threads: int
 
 
 class Choices:
-    """Each rule that some job has about its nodes becomes a label on the nodes that satisfy it."""
+    """Each rule that some job has about its nodes becomes a label on the nodes that satisfy it, or that it excludes."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
@@ -29,11 +36,8 @@ class Choices:
         self.members: dict[str, set[str]] = {}
         self._known: dict[tuple[str, ...], Choice] = {}
         self._partitions: dict[str, set[str]] = defaultdict(set)
-        self._sizes: dict[str, tuple[int, int, int, int]] = {}
-        self._with_models: dict[tuple[str, ...], set[str]] = defaultdict(set)
+        self._rankings: dict[tuple[tuple[str, ...], ...], list[list[tuple[int, str]]]] = {}
         for node in snapshot.nodes.values():
-            self._sizes[node.name] = node.cpus, node.memory, values.gpu_count(node.gres), node.threads
-            self._with_models[tuple(values.gpu_models(node.gres))].add(node.name)
             for name in node.partitions:
                 self._partitions[name].add(node.name)
         for partition in snapshot.partitions.values():
@@ -54,14 +58,26 @@ class Choices:
         named = ",".join(job.required) if len(job.required) >= job.node_count else ""
         key = (job.partition, job.constraint, job.reservation, ",".join(job.excluded), named, *models)
         if key not in self._known:
-            rules = self._rules(job)
-            self.members.update(rules)
-            usable = self._with_models[tuple(models)] if models else self._names
-            fewest, *others = sorted([usable, *rules.values()], key=len)
-            sizes = set(map(self._sizes.__getitem__, fewest.intersection(*others))) or {(0, 0, 0, 1)}
-            cpus, memory, gpus, threads = map(max, zip(*sizes, strict=True))
-            self._known[key] = Choice(list(rules), models, Share(cpus, memory, gpus), threads)
+            rules, excluded = self._rules(job), self._names.intersection(job.excluded)
+            avoided = {f"exclude:{job.id}": excluded} if excluded else {}
+            self.members.update(rules | avoided)
+            cpus, memory, gpus, threads = (
+                next((amount for amount, name in ranking if name not in excluded), 0)
+                for ranking in self._ranked(tuple(rules), tuple(models))
+            )
+            self._known[key] = Choice(list(rules), list(avoided), models, Share(cpus, memory, gpus), threads or 1)
         return self._known[key]
+
+    def _ranked(self, labels: tuple[str, ...], models: tuple[str, ...]) -> list[list[tuple[int, str]]]:
+        """The nodes with these labels and models, greatest first: by CPUs, by memory, by GPUs and by threads."""
+        if (labels, models) not in self._rankings:
+            fewest, *others = sorted([self._names, *(self.members[label] for label in labels)], key=len)
+            nodes = [self._snapshot.nodes[name] for name in fewest.intersection(*others)]
+            nodes = [node for node in nodes if not models or tuple(values.gpu_models(node.gres)) == models]
+            self._rankings[labels, models] = [
+                sorted(((measure(node), node.name) for node in nodes), reverse=True) for measure in _MEASURES
+            ]
+        return self._rankings[labels, models]
 
     def _rules(self, job: SlurmJob) -> dict[str, set[str]]:
         nodes, rules = self._snapshot.nodes, {}
@@ -74,8 +90,6 @@ class Choices:
             rules[label] = {node.name for node in nodes.values() if _satisfies(node, job.constraint)}
         if reservation := self._snapshot.reservations.get(job.reservation):
             rules[f"reservation:{reservation.name}"] = self.expand(reservation.nodes)
-        if job.excluded:
-            rules[f"exclude:{job.id}"] = nodes.keys() - job.excluded
         if len(job.required) >= max(job.node_count, 1):
             rules[f"nodelist:{job.id}"] = set(job.required)
         return rules

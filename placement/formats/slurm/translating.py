@@ -134,6 +134,7 @@ class Translation:
             max_per={"node": 1} if count > 1 else {},
             gpu_models=choice.models,
             selector=dict.fromkeys(choice.labels, _YES),
+            avoid=dict.fromkeys(choice.avoided, _YES),
             tolerations=[f"reservation:{job.reservation}"] if job.reservation else [],
         )
 
