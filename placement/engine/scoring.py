@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from placement.models.answer import OPTIMAL_GAP, Answer, Score
 from placement.models.changes import eviction_cost
-from placement.problem.arrays import ints
+from placement.problem.arrays import Ints, ints, starts
 from placement.problem.assignment import NONE
 from placement.problem.nodes import GPUS, free_by_node
 from placement.solvers.bounds.knapsacks import least_weight, most_value
@@ -25,11 +25,14 @@ def describe_scores(run: Run) -> tuple[Score, Score, float]:
     keys = [tier.reported_as for tier in jobs.tiers if tier.measures != "moved"]
     admitted, most_admitted = (dict.fromkeys(sorted(keys, key=int, reverse=True), 0.0) for _ in range(2))
     evicted, least_evicted = dict[str, float](), dict[str, float]()
+    placed, by_tier = run.best.placed, np.argsort(jobs.job_tier, kind="stable")
+    first = starts(np.bincount(jobs.job_tier, minlength=len(keys))).tolist()
     for term, key in enumerate(keys):
         value, bound = values[term], bounds[term]
         if jobs.tiers[term].measures == "kept":
-            value, bound, loss = _kept(run, term, bound - value)
-            if not run.best.placed[jobs.job_tier == term].all() and loss > 0:
+            members = by_tier[first[term] : first[term + 1]]
+            value, bound, loss = _kept(run, members, members[~placed[members]], bound - value)
+            if loss > 0:
                 evicted[key] = evicted.get(key, 0.0) + loss
                 least_evicted[key] = least_evicted.get(key, 0.0) + max(loss - (bounds[term] - values[term]), 0.0)
         admitted[key] += value
@@ -77,11 +80,9 @@ def _widest_gap(score: Score, bound: Score, objective: str) -> float:
     return max(gap_between(*pair) for pair in (*admitted, (getattr(score, objective), getattr(bound, objective))))
 
 
-def _kept(run: Run, tier: int, shortfall: float) -> tuple[float, float, float]:
+def _kept(run: Run, members: Ints, gone: Ints, shortfall: float) -> tuple[float, float, float]:
     """What a kept tier adds to `admitted`, the most that it could, and what its evictions lose."""
     problem, jobs = run.problem, run.problem.jobs
-    members = np.flatnonzero(jobs.job_tier == tier)
-    gone = members[~run.best.placed[members]]
     listed, sizes = problem.resolved.request.jobs, problem.homes.job_size[gone].tolist()
     loss = sum(eviction_cost(listed[job], size) for job, size in zip(gone.tolist(), sizes, strict=True))
     if jobs.job_second_tier[members[0]] != NONE:

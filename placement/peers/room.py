@@ -45,6 +45,11 @@ class Room:
         self.of_model: dict[str, Mask] = {model: self.models == model for model in set(fleet.models)}
         self._eligible: dict[Hashable, Mask] = {}
         self._open_to: dict[frozenset[str], Mask] = {}
+        self._schedulable: defaultdict[frozenset[str], list[int]] = defaultdict(list)
+        """By their taints."""
+        for node, entry in enumerate(fleet.entries):
+            if entry.schedulable:
+                self._schedulable[frozenset(entry.taints)].append(node)
         self._carriers: dict[str, defaultdict[str | None, list[int]]] = {}
 
     def eligible(self, role: RoleNeeds) -> Mask:
@@ -63,9 +68,9 @@ class Room:
 
     def _tolerated(self, tolerations: frozenset[str]) -> Mask:
         if tolerations not in self._open_to:
-            entries = self.resolved.fleet.entries
-            allowed = [entry.schedulable and tolerations.issuperset(entry.taints) for entry in entries]
-            self._open_to[tolerations] = np.array(allowed, bool)
+            allowed = self._open_to[tolerations] = np.zeros(len(self.models), bool)
+            for taints in filter(tolerations.issuperset, self._schedulable):
+                allowed[self._schedulable[taints]] = True
         return self._open_to[tolerations]
 
     def _labelled(self, label: str, values: Iterable[str]) -> Mask:

@@ -3,16 +3,17 @@
 import math
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 
 from placement.models.resolved import Fleet, RoleNeeds, Selection
 from placement.models.sharing import gpu_kinds
-from placement.problem.arrays import Bits, Bools, Floats, Ints, floats, numbered, starts
+from placement.problem.arrays import Bits, Bools, Floats, Ints, floats, ints, numbered, starts
 from placement.problem.nodes import Nodes
 
 ANY_MODEL = -1
+_MOST_TAINTS_NAMED = 8
 
 
 def _all_of(masks: list[Bools]) -> Bools:
@@ -66,13 +67,13 @@ class Eligibility:
         """How many nodes each rule excludes, of those that the rules before it left."""
         left = np.ones(len(self._order), np.bool_)
         counts = []
-        for rule, passes in self._rules(role):
+        for rule, passes in self._rules(role, _MOST_TAINTS_NAMED):
             if excluded := int(np.count_nonzero(left & ~passes)):
                 counts.append((rule, excluded))
             left &= passes
         return counts
 
-    def _rules(self, role: RoleNeeds) -> Iterator[tuple[str, Bools]]:
+    def _rules(self, role: RoleNeeds, named_taints: int = 0) -> Iterator[tuple[str, Bools]]:
         yield "a cordon", self._schedulable
         if role.window_s:
             yield "a maintenance window", self._available_s >= role.window_s
@@ -87,11 +88,16 @@ class Eligibility:
             yield f"the selector on {key}", self._labelled(key, values)
         for key, values in role.avoid:
             yield f"avoid on {key}", ~self._labelled(key, values)
-        for taint, carriers in self._tainted.items():
-            if taint not in role.tolerations:
-                passes = np.ones(len(self._order), np.bool_)
-                passes[carriers] = False
-                yield f"the taint {taint}", passes
+        untolerated = (taint for taint in self._tainted if taint not in role.tolerations)
+        for taint in islice(untolerated, named_taints):
+            passes = np.ones(len(self._order), np.bool_)
+            passes[self._tainted[taint]] = False
+            yield f"the taint {taint}", passes
+        if next(untolerated, None) is not None:
+            left = self._taint_counts.copy()
+            for taint in filter(self._tainted.__contains__, role.tolerations):
+                left[self._tainted[taint]] -= 1
+            yield "other taints", left == 0
 
     def _labelled(self, key: str, values: frozenset[str]) -> Bools:
         if key not in self._labels:
@@ -111,6 +117,10 @@ class Eligibility:
     def _available_s(self) -> Floats:
         stated = [entry.available_s for entry in self._fleet.entries]
         return floats([math.inf if seconds is None else seconds for seconds in stated])[self._order]
+
+    @cached_property
+    def _taint_counts(self) -> Ints:
+        return ints([len(set(entry.taints)) for entry in self._fleet.entries])[self._order]
 
     @cached_property
     def _tainted(self) -> dict[str, Ints]:

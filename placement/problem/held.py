@@ -11,8 +11,9 @@ from placement.problem.tree import Tree
 class HeldRanks:
     """A role is known by the identity of its `held`, which all its runs share and no other role does."""
 
-    def __init__(self, tree: Tree) -> None:
-        self._tree = tree
+    def __init__(self, tree: Tree, node_model: Ints) -> None:
+        self._tree, self._node_model = tree, node_model
+        self._models: dict[int, set[int]] = {}
         self._starts: dict[int, int] = {}
         self._rows: dict[tuple[int, ...], int] = {}
         self.nodes: list[int] = []
@@ -24,6 +25,13 @@ class HeldRanks:
             self._starts[id(role.held)] = len(self.nodes)
             self.nodes += [NONE if node == LOST else self._tree.position.item(node) for node in role.held]
         return self._starts[id(role.held)]
+
+    def models(self, role: RoleNeeds) -> set[int]:
+        """Those of the nodes of its held ranks."""
+        if id(role.held) not in self._models:
+            hosts = (self._tree.position.item(node) for node in role.held if node != LOST)
+            self._models[id(role.held)] = set(map(self._node_model.item, hosts))
+        return self._models[id(role.held)]
 
     def crowd_row(self, roles: list[RoleNeeds], *, fixed: bool = False, lent: int = 0) -> int:
         """The row of `crowds` that counts the roles' held tasks by domain, but for the last `lent`.

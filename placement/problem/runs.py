@@ -31,14 +31,24 @@ def runs_of(gang: Gang, tree: Tree) -> list[Run]:
     runs: list[Run] = []
     offset, home = 0, range(tree.node_count)
     if gang.holds and gang.within is not None:
-        home = _domain(tree, gang.within, max(node for role in gang.roles for node in role.held))
+        home = _domain(tree, gang.within, max(max(role.held, default=LOST) for role in gang.roles))
     for role in gang.roles:
-        if not gang.holds or max(role.held, default=LOST) == LOST:
+        if not gang.holds or all(node == LOST for node in role.held):
             runs.append(Run(role, offset, home))
-        elif role.open_count:
+        elif _only_grows(role):
+            if extra := max(role.count - len(role.held), 0):
+                before, after = tree.position.item(role.held[-1]), tree.position.item(role.held[0])
+                runs.append(Run(replace(role, count=extra), offset + len(role.held), home, before, after))
+        else:
             runs += _open_runs(role, offset, home, tree)
         offset += role.count
     return runs
+
+
+def _only_grows(role: RoleNeeds) -> bool:
+    """Whether the open ranks all follow the held ones, untied to them. That spares each size a look at every rank."""
+    tied = role.nvlink_unit or role.stages or any(len(role.held) % size for size, _ in role.segments)
+    return not tied and LOST not in role.held
 
 
 def retaken(gang: Gang, tree: Tree) -> Run | None:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from placement.models.draws import on_model
-from placement.models.resolved import GPU, LOST, SERVER_ROLE, WHOLE, Gang, RoleNeeds, Sharing
+from placement.models.resolved import GPU, SERVER_ROLE, WHOLE, Gang, RoleNeeds, Sharing
 from placement.problem.arrays import Bits, Bools, Floats, Ints, floats, ints, starts, stretches
 from placement.problem.assignment import NONE
 from placement.problem.eligibility import ANY_MODEL, Eligibility
@@ -167,7 +167,7 @@ def compile_shapes(gangs: list[Gang], forms: list[Form], tree: Tree, nodes: Node
     part_rows: list[tuple[RoleNeeds, int, int, int, int, int, int]] = []
     shape_rows: list[tuple[int, int, int, bool]] = []
     role_rows: list[tuple[int, int, int, int]] = []
-    held = HeldRanks(tree)
+    held = HeldRanks(tree, nodes.node_model)
     for form, (gang, (_, speed_varies, may_stay, may_start)) in enumerate(zip(gangs, forms, strict=True)):
         within = _level(gang.within)
         roles = runs_of(gang, tree)
@@ -178,7 +178,7 @@ def compile_shapes(gangs: list[Gang], forms: list[Form], tree: Tree, nodes: Node
             kept = held.crowd_row(gang.roles, fixed=True, lent=len(gang.lent or ()))
         extra = retaken(gang, tree)
         roles = [extra, *roles] if extra else roles
-        tied = gang.holds and _held_models(gang, tree, nodes)
+        tied = gang.holds and _held_models(gang, held)
         offered = (tied or _models_offered(gang, speed_varies, models, nodes.models)) if may_start else []
         for place, model in enumerate([ANY_MODEL] * may_stay + offered):
             shape_rows.append((form, model, len(roles), may_stay and place == 0))
@@ -276,12 +276,10 @@ def _members(roles: list[RoleNeeds]) -> tuple[Ints, Ints, Ints, Bools]:
     return ints([role.count for role in roles]), gpu, -(-gpu // WHOLE), serves
 
 
-def _held_models(gang: Gang, tree: Tree, nodes: Nodes) -> list[int]:
+def _held_models(gang: Gang, held: HeldRanks) -> list[int]:
     """Those that its held GPU tasks leave a job, if it has any."""
-    hosts = [node for role in gang.roles if GPU in role.amounts for node in role.held if node != LOST]
-    if hosts and gang.mix_gpu_models:
-        return [ANY_MODEL]
-    return sorted({nodes.node_model.item(tree.position.item(host)) for host in hosts})
+    models = {model for role in gang.roles if GPU in role.amounts for model in held.models(role)}
+    return [ANY_MODEL] if models and gang.mix_gpu_models else sorted(models)
 
 
 def _level(fleet_level: int | None) -> int:

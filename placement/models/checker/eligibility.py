@@ -38,7 +38,10 @@ class Eligibility:
         self._layout = layout
         self._entries = [layout.resolved.fleet.entries[node] for node in layout.hosts]
         self._cordoned = np.array([not entry.schedulable for entry in self._entries], bool)
-        self._taint_sets = {tuple(entry.taints) for entry in self._entries if entry.taints}
+        self._taint_sets: dict[str, set[tuple[str, ...]]] = {}
+        """By their first taint."""
+        for taints in {tuple(entry.taints) for entry in self._entries if entry.taints}:
+            self._taint_sets.setdefault(taints[0], set()).add(taints)
         self._labels: dict[str, _Column] = {}
 
     @cached_property
@@ -63,7 +66,8 @@ class Eligibility:
         if role.window_s:
             yield "available_s", "is not known to end while the node is there", self._available_s[hosts] < role.window_s
         if self._taint_sets:
-            tolerated = [(), *(taints for taints in self._taint_sets if role.tolerations.issuperset(taints))]
+            begun = (taints for first in role.tolerations for taints in self._taint_sets.get(first, ()))
+            tolerated = [(), *filter(role.tolerations.issuperset, begun)]
             yield "taints", "does not tolerate the node's taints", self._taints.outside(tolerated, hosts)
         if role.gpu_models:
             yield "gpu_models", "does not allow the node's GPU model", self._models.outside(role.gpu_models, hosts)

@@ -14,7 +14,7 @@ from placement.models.resolved import WHOLE
 from placement.problem import Problem
 from placement.problem.arrays import Bools, Floats, Ints, floats, ints, starts, stretches
 from placement.problem.nodes import GPUS, free_by_node
-from placement.solvers.bounds.knapsacks import least_weight, round_down
+from placement.solvers.bounds.knapsacks import Groups, least_weight, round_down
 from placement.solvers.run import Run
 
 _SIZES_TRIED = 4
@@ -28,7 +28,7 @@ def prove_displacement(run: Run, tier: int) -> None:
     problem, jobs = run.problem, run.problem.jobs
     changeable, running = problem.changeable, run.start_worth.admitted
     # An answer that is better at an unproved tier may be worse at those after it.
-    sure = next((earlier + 1 for earlier in range(tier) if not run.is_proved(earlier)), tier)
+    sure = min(int(run.unproved().min(initial=tier)) + 1, tier)
     lost = np.bincount(jobs.job_tier[changeable.either & ~run.best.placed], minlength=len(jobs.tiers))
     # A job whose eviction loses nothing shares its tier with waiting jobs, which could take its place.
     free = changeable.job_evictable & np.array([each.measures != "kept" for each in jobs.tiers])[jobs.job_tier]
@@ -72,16 +72,16 @@ def _roles(problem: Problem, jobs: Ints) -> _Roles:
 
 
 class _Demand:
-    """The waiting jobs of the tiers that must admit as much as the best answer does."""
+    """The waiting jobs of the tiers that must admit as much as the best answer does, in order of tier."""
 
     def __init__(self, run: Run, jobs: Ints) -> None:
         self._problem, self._jobs, self._started = run.problem, jobs, run.best.placed[jobs]
         self._roles = _roles(run.problem, jobs)
-        self._tier = run.problem.jobs.job_tier[jobs]
+        tiers, self._tier = np.unique(run.problem.jobs.job_tier[jobs], return_inverse=True)
+        self._tiers, self._admits = Groups(self._tier, len(tiers)), np.bincount(self._tier, self._started) > 0
         every, out = run.problem.jobs, run.queue[~run.best.placed[run.queue]]
-        self._forgone = np.bincount(
-            every.job_tier[out], every.job_admitted[out], len(every.tiers)
-        ) + every.second_worth(out)
+        forgone = np.bincount(every.job_tier[out], every.job_admitted[out], len(every.tiers)) + every.second_worth(out)
+        self._forgone = forgone[tiers]
 
     def sizes(self, resource: int) -> list[float]:
         """The largest that a started task asks for."""
@@ -95,12 +95,8 @@ class _Demand:
         problem, roles = self._problem, self._roles
         per_role = np.floor(roles.amounts[:, resource] / size) * problem.shapes.part_count[roles.part]
         slots, worth = np.bincount(roles.owner, per_role), problem.jobs.job_admitted[self._jobs]
-        total, certain = 0.0, np.zeros(len(slots), np.bool_)
-        for tier in np.unique(self._tier[self._started]).tolist():
-            members = self._tier == tier
-            forgone = float(self._forgone[tier])
-            total += float(least_weight(worth[members], slots[members], forgone))
-            certain |= members & (worth > forgone * (1 + _SLACK))
+        total = self._tiers.each(least_weight, worth, slots, self._forgone)[self._admits].sum()
+        certain = self._admits[self._tier] & (worth > self._forgone[self._tier] * (1 + _SLACK))
         yield int(np.ceil(total * (1 - _SLACK))), 0, self._eligible(self._jobs[slots > 0])
         within = problem.shapes.form_within[problem.jobs.job_form[self._jobs]]
         confined = np.flatnonzero(certain & (within > 0) & (slots > 0))

@@ -19,6 +19,8 @@ from placement.solvers.scores import lowered
 
 _MOST_TIERS_BUDGETED = 32
 """They take a turn of a Python loop each, and there may be thousands."""
+_MOST_TIERS_DISPLACED = 8
+"""Each prices every node. The next call goes on with the tiers after those that this one has proved."""
 
 
 def unproved_terms(run: Run) -> Iterator[int]:
@@ -73,10 +75,9 @@ def prove_pooled(run: Run, ceilings: Floats | None = None) -> None:
     budgeted = len(problem.budgets.charge_shape) > 0
     if budgeted or problem.resolved.queues.shares:
         _prove_in_turn(run, hopeful, np.flatnonzero(forgone), hoped, pool[GPUS] - taken[GPUS], given, lost)
-    displaced = (
-        [n for n, tier in enumerate(jobs.tiers) if tier.measures != "admitted"] if problem.changes_running else []
-    )
-    for tier in [*displaced, count]:
+    displaced = np.flatnonzero((run.worth.admitted < lowered(hoped)) & problem.changes_running).tolist()
+    displaced = [tier for tier in displaced if jobs.tiers[tier].measures != "admitted"]
+    for tier in [*displaced[:_MOST_TIERS_DISPLACED], count]:
         binding, end = _binding_tiers(run, hoped), min(tier + 1, count)
         sure = hoped if binding >= end else np.append(hoped[:binding], most_admitted(taken[:, [binding]])[binding:])
         run.bounds[:end] = np.minimum(run.bounds[:end], sure[:end])
