@@ -53,8 +53,8 @@ def solve(
     limit_s = resolved.request.options.time_limit_s
     # To grant less time, the clock is taken to have started earlier.
     origin = started - (limit_s - supervisor.grant(limit_s)) if supervisor else started
-    answer_to = partial(_answer, started=origin, supervisor=supervisor)
-    answer = answer_with_yielding(resolved, answer_to, origin) if resolved.extra_rank else answer_to(resolved)
+    answer_to = partial(_answer, supervisor=supervisor)
+    answer = answer_with_yielding(resolved, answer_to, origin) if resolved.extra_rank else answer_to(resolved, origin)
     return _released(resolved, answer, started)
 
 
@@ -63,8 +63,9 @@ def _answer(resolved: Resolved, started: float, supervisor: Supervisor | None) -
     options, began = resolved.request.options, time.monotonic()
     with collector_paused():
         run = first_run(resolved)
-    one_step = run.problem.resolved.growing and not (len(run.problem.elastic) or resolved.power)
-    finishing_s = _finishing_s(run, time.monotonic() - began) * (1 if one_step else 1.5)
+    # Sizes take a second step, which compiles the request again and checks it at two sizes.
+    resizes = len(run.problem.elastic) or not run.problem.resolved.growing
+    finishing_s = _finishing_s(run, time.monotonic() - began) * (3 if resizes else 1.5 if resolved.power else 1)
     deadline = started + options.time_limit_s - finishing_s
     survey_hopeless(run)
     budget = Budget(deadline, options.most_moves)
@@ -115,4 +116,7 @@ def _finishing_s(run: Run, first_answer_s: float) -> float:
     sentences = len(set(run.problem.jobs.job_form[~run.best.placed].tolist()))
     auditing_s = 3e-5 * run.problem.tree.node_count * (len(run.problem.jobs.starving) > 0)
     wiring_s = 1e-5 * tasks * bool(run.problem.resolved.fleet.wirings)
-    return auditing_s + wiring_s + first_answer_s + 1e-6 * tasks + 3e-6 * len(run.queue) + 2e-5 * sentences
+    # A sentence counts the nodes anew for each set of eligible ones, and for every rule about neighbours.
+    scans = sentences if run.problem.markers.marking else min(sentences, len(run.problem.shapes.eligible))
+    wording_s = 2e-5 * sentences + 8e-8 * scans * run.problem.tree.node_count
+    return auditing_s + wiring_s + wording_s + 1.3 * first_answer_s + 1e-6 * tasks + 3e-6 * len(run.queue)

@@ -1,5 +1,6 @@
 """Extra workers with a priority of their own. A trial settles which are given back, and the solve keeps the rest."""
 
+import time
 from collections.abc import Callable
 from itertools import count, pairwise
 
@@ -29,23 +30,25 @@ _Counts = dict[int, int]
 """By job: the count of its elastic role."""
 
 
-def answer_with_yielding(resolved: Resolved, answer_to: Callable[[Resolved], Answer], started: float) -> Answer:
-    """`answer_to` solves a request in which such workers stay."""
+def answer_with_yielding(resolved: Resolved, answer_to: Callable[[Resolved, float], Answer], started: float) -> Answer:
+    """`answer_to` solves a request in which such workers stay, as if it had arrived at the time given."""
     jobs, able = resolved.request.jobs, guards(resolved)
     lowest = min((resolved.extra_rank[index] for index in able), default=None)
     if lowest is None or not any(may_take(resolved, index, lowest) for index in range(len(jobs))):
-        return answer_to(resolved)
+        return answer_to(resolved, started)
     options = resolved.request.options
     budget = Budget(started + _TRIAL_SHARE * options.time_limit_s, options.most_moves)
-    counts, hopeful = _trial(resolved, able, budget)
-    answer = _widened(resolved, _lawful(resolved, counts, answer_to), lowest, hopeful)
+    counts, hopeful, setting_up_s = _trial(resolved, able, budget)
+    # Restating the solve's answer and checking it take about four times as long as setting up the trial.
+    hurried = started - 4 * setting_up_s
+    answer = _widened(resolved, _lawful(resolved, counts, lambda cut: answer_to(cut, hurried)), lowest, hopeful)
     unproved = "stall" if answer.stopped_by == "proof" and answer.gap else answer.stopped_by
     return replace(answer, stopped_by="time" if budget.limit_met == "time" else unproved)
 
 
-def _trial(resolved: Resolved, able: set[int], budget: Budget) -> tuple[_Counts, set[int]]:
-    """The counts to which jobs shrink, and the jobs that giving back might start."""
-    drained, counts = drained_nodes(resolved), {}
+def _trial(resolved: Resolved, able: set[int], budget: Budget) -> tuple[_Counts, set[int], float]:
+    """The counts to which jobs shrink, the jobs that giving back might start, and the time taken to set up."""
+    began, drained, counts = time.monotonic(), drained_nodes(resolved), {}
     for index in able:
         nodes = resolved.load.nodes[index][-present_count(resolved, index) :]
         for low, high in reversed(_steps(resolved, index)):
@@ -53,12 +56,13 @@ def _trial(resolved: Resolved, able: set[int], budget: Budget) -> tuple[_Counts,
                 counts[index] = low
     trial, steps = _as_victims(having_yielded(lean(resolved, lenders(resolved)), counts), sorted(able))
     run = first_run(trial)
+    setting_up_s = time.monotonic() - began
     if run.problem.changeable.job_evictable[list(steps)].any():
         solve_in_turn(run, SOLVERS[resolved.request.options.solver], budget)
     for victim, (index, low) in reversed(steps.items()):
         if run.best.placed[index] and not run.best.placed[victim]:
             counts[index] = low
-    return counts, set(run.hopeful().tolist())
+    return counts, set(run.hopeful().tolist()), setting_up_s
 
 
 def _steps(resolved: Resolved, index: int) -> list[tuple[int, int]]:
