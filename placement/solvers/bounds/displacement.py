@@ -94,7 +94,7 @@ class _Demand:
         """Slots that must be found in one domain of a level, on some nodes: for all jobs, then for a few alone."""
         problem, roles = self._problem, self._roles
         per_role = np.floor(roles.amounts[:, resource] / size) * problem.shapes.part_count[roles.part]
-        slots, worth = np.bincount(roles.owner, per_role), problem.jobs.job_admitted[self._jobs]
+        slots, worth = floats(np.bincount(roles.owner, per_role)), problem.jobs.job_admitted[self._jobs]
         total = self._tiers.each(least_weight, worth, slots, self._forgone)[self._admits].sum()
         certain = self._admits[self._tier] & (worth > self._forgone[self._tier] * (1 + _SLACK))
         yield int(np.ceil(total * (1 - _SLACK))), 0, self._eligible(self._jobs[slots > 0])
