@@ -4,6 +4,8 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 EXAMPLE := instances/examples/two-racks.yaml
 
+# Or a Python that lacks ensurepip, as Debian's does without python3-venv, leaves a venv that every later run trusts.
+.DELETE_ON_ERROR:
 .PHONY: kubernetes-tools demo test kernels lint format wheel-test pins
 
 demo: $(VENV)/.installed
