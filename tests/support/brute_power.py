@@ -33,7 +33,7 @@ def with_power(request, seed):
         path = [node.get("labels", {}).get(level, node["name"]) for level in levels[: random.randint(1, len(levels))]]
         power["domains"] = [{"path": path, "budget_w": random.choice([0, 450, 1000, 5000])}]
     for job in request["jobs"]:
-        gpus = [role["resources"].get("gpu", 0) for role in job["roles"]]
+        gpus = [role["resources"].get("gpu", 0.5 * ("mig" in role)) for role in job["roles"]]
         if by_model:
             job.pop("mix_gpu_models", None)
         if any(gpus) and (any(each % 1 for each in gpus) or random.random() < 0.2):

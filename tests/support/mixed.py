@@ -30,11 +30,32 @@ def mixed_request(seed):
 
 
 def with_hardware(request, seed):
-    """With some of: a fabric, shared devices, wiring and power. What power refuses is left out beside it."""
+    """With some of: a fabric, presets, shared devices, wiring and power. What power refuses is left out beside it."""
     random = Random(f"hardware {seed}")
-    for add in with_fabric, with_sharing, with_wiring:
+    for add in with_fabric, with_presets, with_sharing, with_wiring:
         request = add(request, seed) if random.random() < 0.7 else request
     return with_power(_unchanging(request), seed) if random.random() < 0.3 else request
+
+
+def with_presets(request, seed):
+    """Also NVLink domains that form a level, and jobs that are held to one."""
+    random, cluster = Random(f"presets {seed}"), request["cluster"]
+    network = cluster["network"]
+    network |= {"system": "dgx-a100"} if random.random() < 0.3 else {}
+    if cluster["levels"] and "nvlink_label" not in network and random.random() < 0.5:
+        network["nvlink_label"] = cluster["levels"][-1]
+    for job in request["jobs"]:
+        role, training = job["roles"][0], job.get("training", {})
+        role |= {"avoid": {"zone": "a"}} if random.random() < 0.1 else {}
+        if len(job["roles"]) > 1 or {"max_count", "sizes"} & role.keys():
+            continue
+        if training and "reserved_gbps" not in training and random.random() < 0.3:
+            del training["compute_s"]
+            training |= {"model": "llama2-7b", "batch_tokens": 8192}
+        plain = not {"segments", "max_per", "max_share"} & role.keys() and not {"within", "max_on"} & job.keys()
+        if "nvlink_label" in network and plain and "axes" not in training and random.random() < 0.3:
+            job["within"] = network["nvlink_label"]
+    return request
 
 
 def with_sharing(request, seed):
@@ -76,6 +97,8 @@ def _unchanging(request):
     for job in request["jobs"]:
         job.pop("preemptible", None)
         job.pop("movable", None)
+        if job.get("within") == "clique":
+            del job["within"]
         for role in job["roles"]:
             if {"max_count", "sizes"} & role.keys():
                 ranks = [task["rank"] for task in job.get("running", ()) if task.get("role", "worker") == role["name"]]

@@ -107,7 +107,8 @@ def with_fabric(request: Data, seed: int) -> Data:
         if len(workers) != 1:
             continue
         role, training = workers[0], job.get("training")
-        rigid, plain = not {"max_count", "sizes"} & role.keys(), not {"segments", "max_per", "max_share"} & role.keys()
+        rigid = not any({"max_count", "sizes"} & each.keys() for each in job["roles"])
+        plain = not {"segments", "max_per", "max_share"} & role.keys()
         even = all(count % 2 == 0 for count in [role["count"], role.get("max_count", 0), *role.get("sizes", ())])
         if has_cliques and plain and even and "max_on" not in job and random.random() < 0.5:
             role["segments"] = [{"size": 2, "within": "clique"}]
