@@ -149,3 +149,26 @@ def test_every_change_starts_its_job_in_random_requests():
 def test_a_job_that_starts_names_those_that_make_way(old, words):
     data = request([node("a"), node("b", 4)], old, job("x", role(1, 8), priority=1))
     assert explained(data).message == f"It starts on 1 node, after {words}."
+
+
+def test_a_job_with_axes_shrinks_along_its_data_axis():
+    axes = [{"name": name, "size": size, "bytes_per_step": 0} for name, size in (("pipeline", 16), ("data", 3))]
+    explanation = explained(racks(job("x", role(6, 8), training={"compute_s": 1, "axes": axes})))
+    assert messages(explanation) == ["Ask for 4 tasks, not 6, with a data axis of 2."]
+
+
+def test_a_change_that_the_job_cannot_take_does_not_spoil_the_others():
+    training = {"compute_s": 1, "axes": [{"name": "tensor", "size": 24, "bytes_per_step": 0}]}
+    explanation = explained(racks(job("x", role(3, 8, gpu_models=["H100"]), within="rack", training=training)))
+    assert messages(explanation) == ["Drop `within`, and allow any GPU model."]
+
+
+def test_a_task_on_a_shared_device_may_give_up_its_guarantee_or_some_memory():
+    first = job("first", role(1, 0.25, guaranteed=True), running=tasks("n"), permanent=True)
+    nodes = [node("n", 1, gpu_memory="80Gi")]
+    assert messages(explained(request(nodes, first, job("x", role(1, 0.25, guaranteed=True))))) == [
+        "Drop `guaranteed`."
+    ]
+    assert messages(explained(request(nodes, first, job("x", role(1, 0.25, gpu_memory="64Gi"))))) == [
+        "Ask for 56Gi of GPU memory in each task, not 64Gi of GPU memory."
+    ]

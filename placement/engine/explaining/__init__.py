@@ -90,6 +90,8 @@ def _ways_to_start(trials: Trials) -> list[Climb]:
         # Other waiting jobs may take the room that was cleared.
         if climbs[-1] is None and precedence:
             climbs.append(climb_to_top(trials, [ladder, *precedence]))
+    # One change that the request cannot take would spoil them all.
+    ladders = [ladder for ladder in ladders if ladder.step(ladder.values[-1])[1] not in trials.refused]
     if not any(climbs) and len(ladders) > 1:
         climbs.append(climb_to_top(trials, ladders))
     return [climb for climb in climbs if climb is not None]

@@ -10,8 +10,8 @@ from placement.engine.explaining.editing import Edits
 from placement.engine.wording import amount
 from placement.models.explanation import ChangeKind
 from placement.models.limits import MAX_INTEGER
-from placement.models.quantities import amounts_of, gpu_key
-from placement.models.request import Role
+from placement.models.quantities import amounts_of, gpu_key, in_bytes
+from placement.models.request import Axis, Role
 from placement.models.resolved import GPU, WHOLE, Resolved
 from placement.models.wording import counted
 
@@ -36,13 +36,17 @@ def one_step(kind: ChangeKind, rule: str | None, words: str, edits: Edits) -> La
     return Ladder(kind, rule, [None], lambda _: (words, edits))
 
 
+def _in_cuts(was: int, cut: int) -> range:
+    return range(was - cut, cut - 1, -cut)
+
+
 class Ladders:
     """For one job. No two ladders edit the same field, so any of them can be climbed together."""
 
     def __init__(self, resolved: Resolved, index: int) -> None:
         self._resolved, self._request = resolved, resolved.request
         self._job, self._path = resolved.request.jobs[index], ("jobs", index)
-        self._levels = resolved.fleet.levels
+        self._gang, self._levels = resolved.gangs[resolved.gang_of[index]], resolved.fleet.levels
 
     def __iter__(self) -> Iterator[Ladder]:
         """The least drastic first."""
@@ -139,6 +143,9 @@ class Ladders:
 
         if job.max_on and (caps := range(job.max_on.tasks + 1, sum(role.count for role in job.roles) + 1)):
             yield Ladder("relax", "max_on", caps, allow)
+        if guaranteed := [position for position, role in enumerate(job.roles) if role.guaranteed]:
+            edits: Edits = {(*self._path, "roles", position, "guaranteed"): None for position in guaranteed}
+            yield one_step("relax", "guaranteed", "drop `guaranteed`", edits)
         if job.exclusive is not None:
             yield Ladder("relax", "exclusive", [*self._levels[self._levels.index(job.exclusive) + 1 :], None], narrow)
         for rule, group in (("together", job.together), ("apart", job.apart)):
@@ -157,14 +164,36 @@ class Ladders:
             key = gpu_key(role.resources) if name == GPU else name
             return words, {(*path, "resources", key): thousandths / WHOLE}
 
+        def less_memory(was: int, size: int) -> Step:
+            less, more = (amount("of GPU memory", WHOLE * each) for each in (size, was))
+            return f"ask for {less} in each task{whose}, not {more}", {(*path, "gpu_memory"): size}
+
         unit = role.segments[0].size if role.segments else 1
         least = math.ceil(1 / min(role.max_share.values(), default=1))
-        if counts := range(role.count - unit, least - 1, -unit):
+        has_gpus = any(each.name == role.name and GPU in each.amounts for each in self._gang.roles)
+        counts = range(role.count - unit, least - 1, -unit)
+        if self._job.training and self._job.training.axes and has_gpus:
+            yield from self._replicas(self._job.training.axes, role, counts, fewer)
+        elif counts:
             yield Ladder("shrink", None, counts, fewer)
+        if role.gpu_memory is not None:
+            was = int(in_bytes(role.gpu_memory))
+            yield Ladder("shrink", None, _in_cuts(was, was // _CUTS), partial(less_memory, was))
         for name, was in amounts_of(role.resources).items():
-            cut = WHOLE if name == GPU and was >= WHOLE else max(was // _CUTS, 1)
-            if amounts := range(was - cut, cut - 1, -cut):
+            if amounts := _in_cuts(was, WHOLE if name == GPU and was >= WHOLE else max(was // _CUTS, 1)):
                 yield Ladder("shrink", None, amounts, partial(smaller, name, was))
+
+    def _replicas(self, axes: list[Axis], role: Role, counts: range, fewer: Callable[[int], Step]) -> Iterator[Ladder]:
+        """The axes must still multiply to the job's GPUs, so the data axis shrinks with the tasks."""
+
+        def step(position: int, count: int) -> Step:
+            (words, edits), size = fewer(count), axes[position].size * count // role.count
+            path = (*self._path, "training", "axes", position, "size")
+            return f"{words}, with a data axis of {size}", edits | {path: size}
+
+        for position, axis in enumerate(axes):
+            if axis.name == "data" and (whole := [count for count in counts if not axis.size * count % role.count]):
+                yield Ladder("shrink", None, whole, partial(step, position))
 
     def _whose(self, role: Role) -> str:
         return f" of role {role.name}" if len(self._job.roles) > 1 else ""

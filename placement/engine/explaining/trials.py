@@ -26,6 +26,8 @@ class Trials:
         self.solves = 0
         self.complete = True
         """Whether there was time for every trial so far."""
+        self.refused: list[Edits] = []
+        """Those tried that do not go with the rest of the request."""
         self._limit_s = resolved.request.options.time_limit_s
         self._deadline = started + self._limit_s
         self._started, self._unchanged_s, self._longest_s = started, 0.0, 0.0
@@ -45,6 +47,7 @@ class Trials:
         try:
             answer = self._solve(resolve(edited(self.resolved.request, edits)), _TRIAL_SHARE)
         except InputError:
+            self.refused.append(edits)
             return None
         self._longest_s = max(self._longest_s, time.monotonic() - began)
         return answer
