@@ -5,6 +5,7 @@ from functools import cached_property
 
 from placement.models.hardware import speed_beside_a100
 from placement.models.quantities import show_amount
+from placement.models.request import Network
 from placement.models.resolved import GPU, WHOLE, Amounts, Resolved, RoleNeeds, Selection
 from placement.models.wording import show, suggest
 
@@ -45,13 +46,15 @@ class SlipFinder:
         for number, profile in enumerate(resolved.profiles):
             if profile.written.model is not None:
                 yield from self._unknown_speeds(number)
-            for model in profile.speed:
+            for model in [*profile.speed, *(model for _, model in profile.steps)]:
                 if model and model not in self._models and self._is_new("model", model):
                     index = resolved.profile_of.index(number)
                     training = resolved.request.jobs[index].training
                     assert training is not None
                     field = "throughput" if model in profile.measured else "speed"
+                    field = field if model in profile.speed else "measured"
                     written = [*training.speed, *(each.gpu_model for each in training.throughput)]
+                    written += [each.gpu_model or "" for each in training.measured]
                     yield f"jobs[{index}].training.{field}: {self._unknown_model(model, written)}."
 
     def _unknown_speeds(self, number: int) -> Iterator[str]:
@@ -94,6 +97,10 @@ class SlipFinder:
         if (label := self._fleet.network.nvlink_label) and label not in self._labels:
             remedy = suggest(label, self._labels, "Label the nodes of each NVLink domain")
             yield f"cluster.network.nvlink_label: no node has the label {show(label)}, so each is alone. {remedy}."
+        network, usual = self._resolved.request.cluster.network, Network()
+        for name in ("port_gbps", "channels") if network.routing != "ecmp" else ():
+            if getattr(network, name) != getattr(usual, name):
+                yield f"cluster.network.{name}: it counts only with `routing: ecmp`. Add that, or leave it out."
         for name in self._largest:
             if name != GPU and name.casefold() in (GPU, "gpus"):
                 yield f"cluster.nodes: {show(name)} counts as an ordinary resource. Write 'gpu' for GPUs."

@@ -59,3 +59,13 @@ def test_the_csv_has_the_power_settings_where_there_are_any():
     assert header.endswith(",message,setting,power_limit_w")
     assert rows == ["new,placed,worker,0,n,0,,,,,,fast,300.0", "old,retuned,,,,,,,,,,100W,100.0"]
     assert b"setting" not in answer_csv(read({"allocations": [placed]}, Proposal))
+
+
+def test_what_would_count_for_nothing_gets_a_warning():
+    measured = [{"gpus_per_node": [1], "step_s": 2, "gpu_model": "H10"}]
+    trained = job("x", training={"compute_s": 1, "bytes_per_step": 0, "measured": measured})
+    asked = request([node("n", gpu_model="H100")], trained, network={"channels": 2})
+    assert resolve(read(asked, Request)).warnings == [
+        "cluster.network.channels: it counts only with `routing: ecmp`. Add that, or leave it out.",
+        "jobs[0].training.measured: no node has the GPU model 'H10'. Write 'H100' if that is what you meant.",
+    ]
