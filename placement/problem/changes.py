@@ -76,7 +76,7 @@ def compile_homes(resolved: Resolved, changeable: Bools, nodes: Nodes, task_star
     if not changeable.any():
         nobody, zeros = np.zeros(0, np.int64), np.zeros(count + 1, np.int64)
         residents = np.zeros(len(nodes.capacity) + 1, np.int64)
-        unused = zeros[:count], *np.zeros((2, count))
+        unused = zeros[:count], np.zeros(count), np.zeros(count)
         return Homes(present.task_node, present.task_device, zeros, nobody, residents, nobody, *unused)
     held: list[int] = []
     held_count = np.zeros(count, np.int64)

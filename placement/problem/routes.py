@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -52,17 +53,30 @@ class Routes:
     step_gpus: Ints
 
 
+class _Route(NamedTuple):
+    hops: Hops
+    layouts: Ints
+    inside: float
+    least_bytes: float
+
+
+class _Step(NamedTuple):
+    profile: int
+    model: int
+    seconds: float
+    gpus: tuple[int, ...]
+
+
 def compile_routes(
     resolved: Resolved, tree: Tree, nodes: Nodes, profiles: list[Profile], gangs: dict[int, Gang]
 ) -> Routes:
     """`gangs` has the gang of each profile that is `routed` or has `steps`."""
     if not gangs:
         return _without_routes(len(profiles))
-    count, pieces = len(profiles), _Pieces(resolved, tree, nodes)
-    route_of, floor_s, fastest_s = np.full(count, NONE), np.zeros(count), np.full(count, math.inf)
+    route_of, floor_s, pieces = np.full(len(profiles), NONE), np.zeros(len(profiles)), _Pieces(resolved, tree, nodes)
     numbers: dict[tuple[int, int], int] = {}
-    routes: list[tuple[Hops, Ints, float, float]] = []
-    steps: list[tuple[int, int, float, tuple[int, ...]]] = []
+    routes: list[_Route] = []
+    steps: list[_Step] = []
     for number, gang in sorted(gangs.items()):
         profile, whole = profiles[number], members_in([(role, role.count) for role in gang.roles])
         if profile.routed:
@@ -72,41 +86,43 @@ def compile_routes(
                 inside = (
                     inside_node_bytes(profile.axes) if profile.axes else times_sent_inside_node(profile.pattern, whole)
                 )
-                routes.append((hops, layouts.ravel(), inside, pieces.least_bytes(profile, gang, hops)))
-            floor_s[number] = routes[route][3] * profile.bytes_per_step * pieces.s_per_byte
+                routes.append(_Route(hops, layouts, inside, pieces.least_bytes(profile, gang, hops)))
+            floor_s[number] = routes[route].least_bytes * profile.bytes_per_step * pieces.s_per_byte
         for (gpus, model), step_s in sorted(profile.steps.items(), key=lambda entry: entry[0][1] is None):
             if sum(gpus) == whole[0] and (model is None or model in nodes.models):
-                steps.append((number, ANY_MODEL if model is None else nodes.models.index(model), step_s, gpus))
-                fastest_s[number] = min(fastest_s[number], step_s)
+                steps.append(_Step(number, ANY_MODEL if model is None else nodes.models.index(model), step_s, gpus))
+    return _as_tables(route_of, floor_s, routes, steps)
 
-    columns = zip(Hops(_NO_INTS, _NO_INTS, _NO_FLOATS, _NO_FLOATS), *(route[0] for route in routes), strict=True)
+
+@lru_cache(maxsize=16)
+def _without_routes(profiles: int) -> Routes:
+    return _as_tables(np.full(profiles, NONE), np.zeros(profiles), [], [])
+
+
+def _as_tables(route_of: Ints, floor_s: Floats, routes: list[_Route], steps: list[_Step]) -> Routes:
+    columns = zip(Hops(_NO_INTS, _NO_INTS, _NO_FLOATS, _NO_FLOATS), *(route.hops for route in routes), strict=True)
     source, target, sent, squares = map(np.concatenate, columns)
+    step_profile, step_s = ints([step.profile for step in steps]), floats([step.seconds for step in steps])
+    fastest_s = np.full(len(route_of), math.inf)
+    np.minimum.at(fastest_s, step_profile, step_s)
     return Routes(
         profile_route=route_of,
         profile_floor_s=floor_s,
-        route_inside=floats([route[2] for route in routes]),
-        route_hops=starts([len(route[0].source) for route in routes]),
-        route_ranks=starts([len(route[1]) for route in routes]),
+        route_inside=floats([route.inside for route in routes]),
+        route_hops=starts([len(route.hops.source) for route in routes]),
+        route_ranks=starts([route.layouts.size for route in routes]),
         hop_source=source,
         hop_target=target,
         hop_bytes=sent,
         hop_squares=squares,
-        layout_rank=np.concatenate([_NO_INTS, *(route[1] for route in routes)]),
-        profile_steps=starts(np.bincount(ints([step[0] for step in steps]), minlength=count)),
+        layout_rank=np.concatenate([_NO_INTS, *(route.layouts.ravel() for route in routes)]),
+        profile_steps=starts(np.bincount(step_profile, minlength=len(route_of))),
         profile_fastest_s=fastest_s,
-        step_s=floats([step[2] for step in steps]),
-        step_model=ints([step[1] for step in steps]),
-        step_nodes=starts([len(step[3]) for step in steps]),
-        step_gpus=ints([gpus for step in steps for gpus in step[3]]),
+        step_s=step_s,
+        step_model=ints([step.model for step in steps]),
+        step_nodes=starts([len(step.gpus) for step in steps]),
+        step_gpus=ints([gpus for step in steps for gpus in step.gpus]),
     )
-
-
-@lru_cache(maxsize=16)
-def _without_routes(count: int) -> Routes:
-    nowhere, by_profile = np.zeros(1, np.int64), np.zeros(count + 1, np.int64)
-    hops = _NO_INTS, _NO_INTS, _NO_FLOATS, _NO_FLOATS
-    steps = by_profile, np.full(count, math.inf), _NO_FLOATS, _NO_INTS, nowhere, _NO_INTS
-    return Routes(np.full(count, NONE), np.zeros(count), _NO_FLOATS, nowhere, nowhere, *hops, _NO_INTS, *steps)
 
 
 def _layouts(profile: Profile, gang: Gang) -> Ints:
