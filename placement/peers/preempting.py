@@ -107,12 +107,21 @@ class _Cycle:
             self._evicted_for[victim] = next(causes, index)
 
     def proposal(self) -> Proposal:
-        jobs = self._jobs
+        jobs, victims = self._jobs, list(self._evicted_for)
+        leaving: dict[int, set[int]] = {}
+        for turn, victim in enumerate(victims):
+            for node, _ in self._seats[victim]:
+                leaving.setdefault(node, set()).add(turn)
+
+        def after(index: int) -> list[str]:
+            turns = {turn for node, _ in self._seats[index] for turn in leaving.get(node, ())}
+            return [jobs[victims[turn]].name for turn in sorted(turns)]
+
         allocations = [
             ProposedAllocation(
                 job=jobs[index].name,
                 tasks=[ProposedTask(role=task.role, rank=task.rank, node=task.node) for task in tasks],
-                after=[jobs[victim].name for victim in self._evicted_for if self._share_a_node(index, victim)],
+                after=after(index),
             )
             for index, tasks in self._started.items()
         ]

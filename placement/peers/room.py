@@ -116,7 +116,9 @@ class Room:
     def _add(self, node: int, role: RoleNeeds, devices: list[int], sign: int) -> None:
         for name, amount in role.amounts.items():
             self.free[name][node] += sign * amount
-        for device in devices:
-            self.devices[node, device] += sign * min(role.amounts[GPU], WHOLE)
-        self.idle_devices[node] = self.devices[node].tolist().count(WHOLE)
+        if devices:
+            free, change = self.devices[node].tolist(), sign * min(role.amounts[GPU], WHOLE)
+            for device in devices:
+                free[device] += change
+            self.devices[node], self.idle_devices[node] = free, free.count(WHOLE)
         self.changed.append(node)

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from placement.models.answer import Proposal, Score, Verdict
 from placement.models.belonging import refuse_what_needs_time
 from placement.models.checker import check, check_schedule, is_schedule
+from placement.models.collector import collector_paused
 from placement.models.errors import InputError, UnsupportedError
 from placement.models.request import Request
 from placement.models.resolved import GPU, WHOLE, Fleet
@@ -27,6 +28,7 @@ def needs_time(request: Request) -> bool:
     return False
 
 
+@collector_paused()
 def answer_view(title: str, request: Request, answer: Proposal, as_json: bytes | None = None) -> View:
     """`as_json` is the answer as it should be downloaded. Raises `InputError`, also if the answer breaks a rule."""
 

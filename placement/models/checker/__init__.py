@@ -28,6 +28,7 @@ from placement.models.checker.topology import misplaced_ranks
 from placement.models.checker.traffic import step_times
 from placement.models.checker.turnover import Turnover
 from placement.models.checker.yielding import Yielding
+from placement.models.collector import collector_paused
 from placement.models.decoding import Source, read
 from placement.models.leaving import without
 from placement.models.limits import MAX_VIOLATIONS
@@ -127,7 +128,8 @@ def _wrong_changes(
 
 def check_request(request: Source, answer: Source) -> Verdict:
     """As `check` or `check_schedule`, for typed objects, mappings or JSON. Raises `InputError`."""
-    return check_either(read(request, Request), read(answer, Proposal))
+    with collector_paused():
+        return check_either(read(request, Request), read(answer, Proposal))
 
 
 def check_either(request: Request, answer: Proposal) -> Verdict:
