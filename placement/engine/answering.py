@@ -1,6 +1,7 @@
 """From a finished run to its answer."""
 
 import numpy as np
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from placement.engine.allocations import describe_allocations
@@ -48,9 +49,10 @@ def answer_without_nodes(resolved: Resolved) -> Answer:
         unplaced=[Unplaced(job.name, "never_fits", "The cluster has 0 nodes.") for job in jobs],
         preempted=[],
         reserved=[],
-        score=replace(Score(admitted, waited, goodput=0.0), **nothing),
+        score=replace(Score(admitted, waited, goodput=0.0, power_w=0.0 if resolved.power else None), **nothing),
         bound=replace(Score(admitted), **nothing),
         gap=0.0,
         warnings=resolved.warnings,
         elapsed_s=0.0,
+        retuned=[] if resolved.power else UNSET,
     )

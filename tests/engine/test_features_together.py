@@ -69,3 +69,8 @@ def test_what_would_count_for_nothing_gets_a_warning():
         "cluster.network.channels: it counts only with `routing: ecmp`. Add that, or leave it out.",
         "jobs[0].training.measured: no node has the GPU model 'H10'. Write 'H100' if that is what you meant.",
     ]
+
+
+def test_a_cluster_without_nodes_has_the_fields_of_power_too():
+    answer = placement.solve(request([], job("x"), power={"gpu_w": 300}))
+    assert (answer.retuned, answer.score.power_w) == ([], 0)
