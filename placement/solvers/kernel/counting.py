@@ -189,7 +189,7 @@ def count_nodes(s: State, part: int, node: int, most: int, idle: int) -> int:
 
 @kernel
 def _count_below(s: State, part: int, top: int) -> None:
-    s.pending[0], done, found, idle, model = top, 0, 1, NONE, NONE
+    s.pending[0], done, found, idle, modelled = top, 0, 1, NONE, 0
     while done < found:
         vertex, child = s.pending[done], s.view_child[s.pending[done]]
         done += 1
@@ -205,11 +205,13 @@ def _count_below(s: State, part: int, top: int) -> None:
             count = cached(s, part, vertex)
             count.stamp, count.room, count.widest, count.spot = _stamp(s, part, vertex), 0, 0, NONE
             alike = vertex < s.root and may_copy(s, part) and is_uniform(s, part, vertex)
-            if alike and model != NONE and copy_count(s, _counts(s, part), model, vertex):
+            slot = s.domain_idle[vertex] % len(s.model_switch) if alike else 0
+            if alike and modelled >> slot & 1 and copy_count(s, _counts(s, part), s.model_switch[slot], vertex):
                 continue
             if not alike and is_full(s, part, vertex):
                 continue
-            model = vertex if alike else model
+            if alike:
+                s.model_switch[slot], modelled = vertex, modelled | 1 << slot
         idle = count_nodes(s, part, child, UNLIMITED, idle)
         _count_above(s, part, vertex)
     for index in range(found - 1, -1, -1):

@@ -69,6 +69,8 @@ def load(s: State, shape: Ints, node: Ints, device: Ints, pricing: bool) -> None
         node_changed(s, each)
         if s.node_idle[each]:
             idle = s.node_twin[each] = idle if idle != NONE and _alike(s, idle, each) else each
+            switch = s.parent[each]
+            s.domain_twin[switch] = idle if s.domain_idle[switch] == 1 or s.domain_twin[switch] == idle else NONE
 
     s.pricing = pricing
     for job in range(len(s.job_form)):

@@ -1,4 +1,4 @@
-"""Spares fills and surveys most of their counting. Many lowest switches are full, or idle and alike.
+"""Spares fills and surveys most counting. Many lowest switches are full, or differ only in which nodes are idle.
 
 Such a switch is counted without its nodes, which `counting.count_nodes` catches up on if the part goes there.
 """
@@ -44,9 +44,11 @@ def is_full(s: State, part: int, holder: int) -> bool:
 
 @kernel
 def is_uniform(s: State, part: int, switch: int) -> bool:
-    """Whether its nodes are idle, alike, eligible and not barred."""
-    node, end = s.domain_first[switch], s.domain_end[switch]
-    if s.domain_idle[switch] < end - node or s.node_twin[node] != s.node_twin[end - 1]:
+    """Whether only its idle nodes could take a task, and they are alike, eligible and not barred."""
+    node, end, idle, twin = s.domain_first[switch], s.domain_end[switch], s.domain_idle[switch], s.domain_twin[switch]
+    if idle == 0 or twin == NONE:
+        return False
+    if idle < end - node and s.domain_whole_gpus[switch] - idle * s.capacity[twin, GPUS] >= s.part_demand[part, GPUS]:
         return False
     for each in range(node, end if s.marking else node):
         if is_barred(s, part, each, False):
@@ -62,13 +64,12 @@ def is_uniform(s: State, part: int, switch: int) -> bool:
 @kernel
 def copy_count(s: State, counts: Any, model: int, switch: int) -> bool:
     """From one uniform switch to another, all but the stamp. False if they differ."""
-    shift = s.domain_first[switch] - s.domain_first[model]
-    if s.domain_end[switch] - s.domain_end[model] != shift:
-        return False
-    if s.node_twin[s.domain_first[switch]] != s.node_twin[s.domain_first[model]]:
+    if s.domain_idle[switch] != s.domain_idle[model] or s.domain_twin[switch] != s.domain_twin[model]:
         return False
     source, count = counts[model], counts[switch]
     count.room, count.widest, count.price, count.misfit = source.room, source.widest, source.price, source.misfit
     count.spot_price, count.spot_misfit = source.spot_price, source.spot_misfit
-    count.spot = NONE if source.spot == NONE else switch if source.spot == model else source.spot + shift
+    count.spot = NONE if source.spot == NONE else switch if source.spot == model else s.domain_first[switch]
+    while 0 <= count.spot < len(s.listed_as) and not s.node_idle[count.spot]:
+        count.spot += 1
     return True

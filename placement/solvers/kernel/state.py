@@ -63,6 +63,8 @@ class Ledger:
     node_idle: Bools
     node_twin: Ints
     """Idle nodes with the same twin are alike."""
+    domain_twin: Ints
+    """By lowest switch: the twin that its idle nodes share, or `NONE`."""
     node_remainders: Floats
     """The value of what is left on its shared devices."""
     node_usable: Floats
@@ -133,6 +135,8 @@ class View:
     """Whether cost comes before locality."""
     glancing: bool
     """Whether a switch may be counted without its nodes."""
+    model_switch: Ints
+    """Scratch, by number of idle nodes: a switch that was counted in full."""
     outlook: int
     """How many more tasks are assumed to share the cost of a node that is opened."""
     founding_gpus: int
@@ -297,7 +301,7 @@ def _ledger(problem: Problem) -> dict[str, object]:
         **_each("node_paid node_idle", tree.node_count, np.bool_),
         **_each("node_remainders node_usable node_wholeness", tree.node_count, np.float64),
         **_each("node_whole_gpus node_twin", tree.node_count, np.int64),
-        **_each("domain_idle domain_whole_gpus", len(sizes), np.int64),
+        **_each("domain_idle domain_twin domain_whole_gpus", len(sizes), np.int64),
         "domain_start_gpus": np.diff(starts(problem.room.free[:, GPUS])[[tree.domain_first, tree.domain_end]], axis=0)[
             0
         ],
@@ -348,6 +352,7 @@ def _view(problem: Problem, grouping: Grouping) -> dict[str, object]:
         **_each("slot_part slot_used", slots, np.int64),
         "thrifty": False,
         "glancing": False,
+        "model_switch": np.zeros(63, np.int64),
         "outlook": 0,
         **dict.fromkeys(("rationed_row", "rationed_part", "aligned_part"), NONE),
         **_each("ration cap_spent", vertices, np.int64),
