@@ -85,6 +85,7 @@ def test_a_full_queue_refuses_and_the_client_tries_again(strict, caller, http, b
 def test_bodies_in_hand_are_bounded_but_leave_room_for_small_ones(strict, http):
     large = encoded(REQUEST).ljust(1_200_000)
     with wire.post(strict, large, len(large) + 1):
+        wait_for(lambda: strict.metric("placement_queue_bytes") == len(large))
         assert http.post("/v1/solve", content=large).status_code == 429
         assert http.post("/v1/solve", json=REQUEST).status_code == 200
 

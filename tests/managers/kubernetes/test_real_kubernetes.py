@@ -266,10 +266,16 @@ def test_a_watch_goes_on_past_bookmarks_and_its_own_end(cluster, monkeypatch, ca
     monkeypatch.setattr(api, "watch", lambda *at: (lines.append(line) or line for line in watch(*at[:2], 3)))
     mirror = Mirror(api, PODS, Pod, threading.Event())
     mirror.current()
-    cluster.create(pod("before"))
-    eventually(lambda: any("BOOKMARK" in line for line in lines))
+    made = []
+
+    def bookmarked():
+        """The server sends a bookmark only where something has changed since the watch began."""
+        made.append(cluster.create(pod(f"before{len(made)}")))
+        return any("BOOKMARK" in line for line in lines)
+
+    eventually(bookmarked, pause_s=0.5)
     cluster.create(pod("after", annotations={"odd": "a\x85b"}))
-    eventually(lambda: len(mirror.current()) == 2)
+    eventually(lambda: len(mirror.current()) == len(made) + 1)
     mirror.forget()
     assert f"Lost the watch of {PODS}" not in caplog.text
 
