@@ -1,7 +1,6 @@
 """What each task sends to each other, for jobs whose traffic depends on which rank lies where."""
 
 import math
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from placement.models.devices import device_count
 from placement.models.resolved import GPU, Exchange, Gang, Profile
 
 _Array = NDArray[Any]
+_MOST_KEPT, _MOST_HOPS_KEPT = 256, 2_000_000
 
 
 class Hops(NamedTuple):
@@ -23,14 +23,21 @@ class Hops(NamedTuple):
     """The sum of the squared bytes of its connections."""
 
 
+_kept: dict[object, Hops] = {}
+
+
 def hops_of(profile: Profile, gang: Gang, channels: int) -> Hops:
-    """For a `routed` profile. Equal jobs get the same object, which must never be changed."""
+    """For a `routed` profile. Equal jobs share the result, which must never be changed."""
     roles = tuple((role.count, device_count(role.amounts.get(GPU, 0))) for role in gang.roles)
     name = "data" if profile.pattern == "ring" else "expert"
-    return _hops(profile.axes or (Exchange(name, sum(map(math.prod, roles)), 1.0),), roles, channels)
+    key = profile.axes or (Exchange(name, sum(map(math.prod, roles)), 1.0),), roles, channels
+    if (hops := _kept.get(key)) is None:
+        if len(_kept) >= _MOST_KEPT or sum(len(each.source) for each in list(_kept.values())) > _MOST_HOPS_KEPT:
+            _kept.clear()
+        hops = _kept[key] = _hops(*key)
+    return hops
 
 
-@lru_cache(maxsize=256)
 def _hops(axes: tuple[Exchange, ...], roles: tuple[tuple[int, int], ...], channels: int) -> Hops:
     counts, devices = zip(*roles, strict=True)
     tasks = sum(counts)

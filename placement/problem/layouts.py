@@ -16,7 +16,7 @@ from placement.problem.arrays import Ints, ints
 _MOST_STRIPS = 4
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=32)
 def layouts_of(sizes: tuple[int, ...], devices: int, segment: int) -> Ints:
     """By layout: the tasks in its innermost row, then the rank at each place.
 
