@@ -88,7 +88,7 @@ class Call(Generic[Reply]):
 
 def answer_call(route: str, source: Source) -> Call[Answer]:
     """The call that places or schedules a request's jobs."""
-    body = source if isinstance(source, bytes) else _encode_unread(source) or _encode(read(source, Request))
+    body = _body(source, Request)
     timed = _encode_unread({"options": source.options}) if isinstance(source, Request) else None
     return Call(route, body, Answer, _time_limit_s(timed or body))
 
@@ -108,7 +108,7 @@ def explain_call(request: Source, job: str) -> Call[Explanation]:
 def plan_call(kind: str, source: Source) -> Call[Plan]:
     """The call to one planner."""
     row = kind_named(kind)
-    body = source if isinstance(source, bytes) else _encode_unread(source) or _encode(read(source, row.request_type))
+    body = _body(source, row.request_type)
     return Call(row.route, body, row.plan_type, _time_limit_s(body))
 
 
@@ -153,6 +153,10 @@ def transport_errors() -> Iterator[None]:
         if "CERTIFICATE_VERIFY_FAILED" in cause:
             remedy = "Name its certificate's issuer with `ca`, or for a command with PLACEMENT_CA"
         raise ServiceConnectionError(f"No reply from {_shown(error.request.url)} ({cause}). {remedy}.") from error
+
+
+def _body(source: Source, kind: type[msgspec.Struct]) -> bytes:
+    return source if isinstance(source, bytes) else _encode_unread(source) or _encode(read(source, kind))
 
 
 def _encode_unread(source: Source) -> bytes | None:

@@ -114,13 +114,12 @@ def _expand(entries: list[Node]) -> tuple[list[str], list[int] | range]:
 
 
 def _domains(levels: list[str], entries: list[Node]) -> list[list[int]]:
-    # A node's index equals no label, so a node without one is alone.
-    columns = [[entry.labels.get(key, node) for node, entry in enumerate(entries)] for key in levels[:-1]]
-    lowest = number_equals(zip(*columns, strict=True))
-    paths = [[column[node] for column in columns] for node in first_positions(lowest)]
-    above = (number_equals(tuple(path[:depth]) for path in paths) for depth in range(1, len(columns)))
-    domains = [list(map(of_lowest.__getitem__, lowest)) for of_lowest in above]
-    return [*domains, *[lowest] * bool(columns), list(range(len(entries)))]
+    domains: list[list[int]] = []
+    for key in levels[:-1]:
+        # A node's index equals no label, so a node without one is alone.
+        values = [entry.labels.get(key, node) for node, entry in enumerate(entries)]
+        domains.append(number_equals(zip(domains[-1], values, strict=True) if domains else values))
+    return [*domains, list(range(len(entries)))]
 
 
 def _cliques(label: str, levels: list[str], domains: list[list[int]], entries: list[Node]) -> list[int]:

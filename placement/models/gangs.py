@@ -45,8 +45,7 @@ def resolve_gangs(jobs: list[Job], fleet: Fleet, windows_s: list[float]) -> tupl
         )
         for job in jobs
     ]
-    clique = None if fleet.network.nvlink_label in fleet.levels else fleet.network.nvlink_label
-    gangs, gang_of = build_distinct(jobs, keys, partial(_gang, fleet, clique), "jobs[{}]")
+    gangs, gang_of = build_distinct(jobs, keys, partial(_gang, fleet), "jobs[{}]")
     if windows_s:
         gangs, gang_of = _by_window(jobs, gangs, gang_of, [*windows_s, math.inf])
     largest = [gang.resized(gang.counts[-1]) if gang.counts else gang for gang in gangs]
@@ -75,9 +74,8 @@ def _prefer_binds(job: Job) -> bool:
     return job.prefer is not None and job.waited_s < job.prefer.wait_s
 
 
-def _gang(fleet: Fleet, clique: str | None, job: Job) -> Gang:
-    """`clique` is the label of NVLink domains, unless they form a level."""
-    levels, roles = fleet.levels, []
+def _gang(fleet: Fleet, job: Job) -> Gang:
+    levels, clique, roles = fleet.levels, fleet.clique_label, []
     for position, role in enumerate(job.roles):
         try:
             unit = nvlink_unit(job, role, clique) if clique else 0

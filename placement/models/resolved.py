@@ -67,6 +67,11 @@ class Fleet(Struct, frozen=True):
     """Empty if no node has one."""
     _compiled: dict[Hashable, Any] = {}
 
+    @property
+    def clique_label(self) -> str | None:
+        """That of the NVLink domains, unless they form a level, whose rules the tree keeps."""
+        return None if self.network.nvlink_label in self.levels else self.network.nvlink_label
+
     def compiled(self, key: Hashable, build: Callable[[], _Built]) -> _Built:
         """Builds something once for all requests with this cluster. It must not read the load, nor ever be changed."""
         if key not in self._compiled:

@@ -93,6 +93,11 @@ def _with_every_resource(fleet: Fleet, tree: Tree) -> Nodes:
     )
 
 
+def largest_clique(tree: Tree, nodes: Nodes) -> float:
+    """The most GPUs that can talk without any uplink: those of one NVLink domain, or of one node."""
+    return float(np.bincount(tree.node_clique, nodes.capacity[:, GPUS]).max())
+
+
 def empty_room(nodes: Nodes) -> Room:
     return Room(
         free=nodes.capacity.copy(),

@@ -7,7 +7,7 @@ import numpy as np
 from placement.models.resolved import GPU, WHOLE, Resolved, RoleNeeds
 from placement.problem.arrays import Bools, Ints, ints
 from placement.problem.markers import Markers
-from placement.problem.nodes import GPUS, Nodes
+from placement.problem.nodes import Nodes, largest_clique
 from placement.problem.shapes import Shapes
 from placement.problem.tree import Tree
 
@@ -23,17 +23,14 @@ class RankRules:
 
 
 def compile_rank_rules(resolved: Resolved, tree: Tree, nodes: Nodes, shapes: Shapes, markers: Markers) -> RankRules:
-    fleet, needs = resolved.fleet, shapes.needs
+    needs = shapes.needs
     stages = np.zeros((len(needs), 3), np.int64)
     for part, role in enumerate(needs):
         if role.stages:
             stages[part] = role.stages._replace(level=role.stages.level + 1)
-    if not fleet.cliques or fleet.network.nvlink_label in fleet.levels:
+    if resolved.fleet.clique_label is None:
         return RankRules(np.zeros(len(needs), np.int64), np.zeros(len(needs), np.bool_), stages)
-    unit, largest = (
-        ints([role.nvlink_unit for role in needs]),
-        np.bincount(tree.node_clique, nodes.capacity[:, GPUS]).max(),
-    )
+    unit, largest = ints([role.nvlink_unit for role in needs]), largest_clique(tree, nodes)
     preferred = ints([_would_share_a_clique(role, largest) for role in needs]) * (markers.part_even == 0)
     preferred *= resolved.power is None  # choosing by clique pays no heed to the budgets of domains
     return RankRules(np.where(unit > 1, unit, preferred * shapes.part_count), unit > 1, stages)

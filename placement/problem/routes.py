@@ -15,7 +15,7 @@ from placement.problem.arrays import Floats, Ints, floats, ints, starts
 from placement.problem.assignment import NONE
 from placement.problem.eligibility import ANY_MODEL
 from placement.problem.layouts import layouts_of
-from placement.problem.nodes import GPUS, Nodes
+from placement.problem.nodes import Nodes, largest_clique
 from placement.problem.tree import Tree
 
 _NO_INTS, _NO_FLOATS = np.zeros(0, np.int64), np.zeros(0)
@@ -135,11 +135,10 @@ def _layouts(profile: Profile, gang: Gang) -> Ints:
 
 
 class _Pieces:
-    """The most GPUs that can talk without any uplink: those of one node, or of one NVLink domain."""
+    """What a job must send once it is too large for one node or NVLink domain."""
 
     def __init__(self, resolved: Resolved, tree: Tree, nodes: Nodes) -> None:
-        gpus = nodes.capacity[:, GPUS]
-        self._gpus = math.inf if resolved.load.overfull else np.bincount(tree.node_clique, gpus).max()
+        self._gpus = math.inf if resolved.load.overfull else largest_clique(tree, nodes)
         self.s_per_byte: float = tree.link_s_per_byte[: tree.node_count].min()
 
     def least_bytes(self, profile: Profile, gang: Gang, hops: Hops) -> float:
